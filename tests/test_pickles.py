@@ -41,8 +41,14 @@ def write():
         eaml.LMNN(),
         eaml.ITML(random_state=0),
         eaml.ContrastiveEmbedding(hidden_layer_sizes=[4], n_steps=5, random_state=0),
+        eaml.ContrastiveEmbedding(4, loss="infonce", hidden_layer_sizes=(), random_state=0),
+        eaml.KernelEAMLClassifier(class_weight="balanced", random_state=0),
     ]:
         models[repr(model)] = model.fit(X[:40], y[:40])
+    disc = np.where(np.hypot(X[:, 0], X[:, 1]) < 0.8, X[:, 2], X[:, 0])[:800] > 0
+    models["curved gate"] = eaml.GradientEAMLClassifier(random_state=0).fit(X[:800], disc)
+    models["landmarks and vote"] = eaml.KernelEAMLClassifier(n_landmarks=8, random_state=0)
+    models["landmarks and vote"].fit(X[:500], y[:500])
     models["k-d tree"] = eaml.NeighborsClassifier().fit(np.round(X[:2000], 1), y[:2000])
     models["field"] = genetic.field_
     models["objective"] = eaml.Objective(X[:40], y[:40], genetic.field_.gate)

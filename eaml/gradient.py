@@ -54,16 +54,27 @@ class Parameters(NamedTuple):
         return np.exp(log_scales.max(axis=0)) + ((factors * self.directions) ** 2).sum(axis=1)
 
 
+class Batch(NamedTuple):
+    """Some training rows, and what :func:`neighbor_loss` needs to know about each."""
+
+    rows: Floats
+    labels: Ints
+    groups: Ints | None = None
+    importance: Floats | None = None
+
+    def take(self, numbers: Ints) -> "Batch":
+        """Return the rows with these numbers."""
+        return Batch._make(None if column is None else column[numbers] for column in self)
+
+
 def log_kernel(D: Floats, tail: float) -> Floats:
     """Return the log of (1 + D/ν)^(−ν), which tends to exp(−D) as ν, the ``tail``, grows."""
     return -tail * np.log1p(D / tail)
 
 
-def pair_loss(
-    D: Floats, labels: Ints, tail: float, groups: Ints | None, importance: Floats | None
-) -> tuple[Floats, Floats]:
+def pair_loss(D: Floats, batch: Batch, tail: float) -> tuple[Floats, Floats]:
     """Return :func:`neighbor_loss` and its gradient by the squared distances, overwriting ``D``."""
-    m = len(D)
+    m, (_, labels, groups, importance) = len(D), batch
     D.clip(0, None, out=D)
 
     # p_ij ∝ (1 + D_ij/ν)^(−ν) over j ≠ i, and p_i = Σ p_ij over the j of i's class
@@ -139,7 +150,7 @@ def neighbor_loss(
     d, x, U = queries.shape[1], queries, low_rank
     references = reference_terms(rows.T, U)
     D = query_terms(x.T, weights.T, U).T @ references
-    losses, A = pair_loss(D, labels, tail, groups, importance)
+    losses, A = pair_loss(D, Batch(rows, labels, groups, importance), tail)
 
     # ∂/∂w_i = Σ_j A_ij (x_i − z_j)²        ∂/∂U = 2 Σ_ij A_ij (x_i − z_j)(x_i − z_j)ᵀ U
     sums = A @ references.T
@@ -150,20 +161,13 @@ def neighbor_loss(
 
 
 def field_loss(
-    theta: Parameters,
-    shares: Floats,
-    queries: Floats,
-    rows: Floats,
-    labels: Ints,
-    tail: float,
-    groups: Ints | None = None,
-    importance: Floats | None = None,
+    theta: Parameters, shares: Floats, queries: Floats, batch: Batch, tail: float
 ) -> tuple[Floats, Parameters]:
     """Return each query's loss, and the gradient of their mean. ``shares`` is g at the queries."""
     S, factors = theta.unpack()
     scales, U = np.exp(shares @ S), factors * theta.directions
     losses, by_weights, by_U = neighbor_loss(
-        queries, rows, labels, scales + FLOOR, U, tail, groups, importance
+        queries, batch.rows, batch.labels, scales + FLOOR, U, tail, batch.groups, batch.importance
     )
 
     # The chain rule, back through w = exp s + ε and s = Σ_k g_k S_k.

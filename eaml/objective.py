@@ -5,6 +5,7 @@ distances out of memory: the training rows are cut into *tiles* of one class eac
 a query needs only two numbers, its least distance and Σ exp(least − D).
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from eaml._support.threads import BLOCK, map_threads, slices
 from eaml.field import split_genome
 from eaml.gate import LinearGate
 from eaml.neighbors.distances import query_terms, reference_terms
-from eaml.neighbors.index import NeighborIndex, count_others, probe_rows
+from eaml.neighbors.index import NeighborIndex, probe_rows
 from eaml.neighbors.ties import count_alike, number_rows
 
 #: Beyond these, a distance could overflow.
@@ -159,14 +160,13 @@ class Objective:
 
         # From here on the rows are sorted by class, and the queries with them.
         order = np.argsort(labels, kind="stable")
-        own = np.sort(np.argsort(order)[self.queries])  # each query's place among sorted rows
-        asking = order[own]
-        self._tiles = _tiles(labels[order], own, None if families is None else families[order])
+        asking = order[np.isin(order, self.queries)]
+        relatives = np.arange(n) if families is None else families  # or each is its only one
+        self._tiles = _tiles(labels[order], relatives[order], relatives[asking])
         tile_labels = labels[order[[tile.rows.start for tile in self._tiles]]]
         self._same_class = tile_labels[:, None] == labels[asking]
-        self._alone, self._hit_is_copy, self._miss_is_copy = _company(X, labels, families)[
-            :, asking
-        ]
+        company = _company(X, labels, relatives)
+        self._alone, self._hit_is_copy, self._miss_is_copy = company[:, asking]
         self._importance = (
             None if weights is None else (weights[tile_labels], weights[labels[asking]])
         )
@@ -261,17 +261,12 @@ class _Tile(NamedTuple):
         return self.rows.stop - self.rows.start
 
 
-def _tiles(sorted_labels: Ints, own: Ints, groups: Ints | None) -> list[_Tile]:
-    """Cut each class into tiles. ``own`` holds the queries' places among the rows, in order."""
-    ends = np.cumsum(np.bincount(sorted_labels)).tolist()
-    tiles = []
-    for start, stop in zip([0, *ends], ends, strict=False):
-        for rows in slices(stop, max(32, BLOCK // len(own)), start):
-            inside = np.arange(*np.searchsorted(own, [rows.start, rows.stop]))
-            barred = own[inside] - rows.start
-            if groups is not None:
-                barred, inside = np.nonzero(groups[rows, None] == groups[own])
-            tiles.append(_Tile(rows, barred, inside))
+def _tiles(sorted_labels: Ints, row_groups: Ints, query_groups: Ints) -> list[_Tile]:
+    """Cut each class into tiles, and find in each the queries' relatives."""
+    edges, tiles = np.r_[0, np.cumsum(np.bincount(sorted_labels))].tolist(), []
+    for start, stop in pairwise(edges):
+        for rows in slices(stop, max(32, BLOCK // len(query_groups)), start):
+            tiles.append(_Tile(rows, *np.nonzero(row_groups[rows, None] == query_groups)))
     return tiles
 
 
@@ -279,18 +274,18 @@ def _roughness(
     X: Floats, shares: Floats, n_neighbors: int, groups: Ints | None, n_jobs: int | None
 ) -> Floats:
     """Return H, the mean of (g_i − g_j)(g_i − g_j)ᵀ over each row i and its neighbours j."""
-    rows, k = probe_rows(len(X)), min(n_neighbors, count_others(len(X), groups))
-    _, nearest = NeighborIndex(X).search_others(rows, k, n_jobs, groups)
+    rows = probe_rows(len(X))
+    _, nearest = NeighborIndex(X).search_others(rows, n_neighbors, n_jobs, groups)
     steps = (shares[rows, None] - shares[nearest]).reshape(-1, shares.shape[1])
     return np.einsum("ek,el->kl", steps, steps) / len(steps)
 
 
-def _company(X: Floats, labels: Ints, groups: Ints | None) -> Bools:
+def _company(X: Floats, labels: Ints, groups: Ints) -> Bools:
     """Tell which rows have no classmate, which an equal in their class, and which in another."""
 
     def others(key: Ints) -> Ints:
         """Count the rows with the same key, apart from the row itself and its relatives."""
-        return np.bincount(key)[key] - (1 if groups is None else count_alike(key, groups)[0])
+        return np.bincount(key)[key] - count_alike(key, groups)[0]
 
     places = number_rows(X)
     hits = others(np.unique(places * (labels.max() + 1) + labels, return_inverse=True)[1])

@@ -41,7 +41,7 @@ class GivenField(FieldRule):
         self.n_jobs, self.class_weight = n_jobs, class_weight
 
     def fit(self, X, y):
-        rows, _ = self._begin_fit(X, y)
+        rows = self._begin_fit(X, y)
         self._use_field(self.field, rows)
         self._finish_fit()
         return self

@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 from eaml import LinearGate
 from eaml.estimators.candidate import Candidate
-from eaml.gradient import PENALTIES, Parameters, field_loss, neighbor_loss, penalty_gradient
+from eaml.gradient import PENALTIES, Batch, Parameters, field_loss, neighbor_loss, penalty_gradient
 
 
 def problem(K=3, r=2, n=14, m=9, d=4):
@@ -43,7 +43,7 @@ def test_the_loss_is_the_formula_under_the_field_that_is_returned(tail, log_weig
         D = np.array([(x - z) @ M[i] @ (x - z) for z in rows[others]])
         p = softmax(log_weight(D))[labels[others] == labels[i]].sum()
         expected.append(-np.log(p + 0.01))
-    losses = field_loss(theta, gate()(queries), queries, rows, labels, tail)[0]
+    losses = field_loss(theta, gate()(queries), queries, Batch(rows, labels), tail)[0]
     np.testing.assert_allclose(losses, expected, 1e-7)
 
 
@@ -66,8 +66,8 @@ def penalty(theta):
 @pytest.mark.parametrize("part", Parameters._fields)
 @pytest.mark.parametrize(("K", "r"), [(3, 2), (1, 0)])
 def test_gradients_by_each_part_of_theta(part, K, r):
-    theta, *data = problem(K, r)
-    data = [gate(K)(data[0]), *data]
+    theta, queries, rows, labels = problem(K, r)
+    data = gate(K)(queries), queries, Batch(rows, labels)
     for value, slopes in [
         (lambda t: field_loss(t, *data, 4)[0].mean(), field_loss(theta, *data, 4)[1]),
         (penalty, penalty_gradient(theta)),
@@ -81,9 +81,9 @@ def test_gradients_by_each_part_of_theta(part, K, r):
 def test_float32_stays_float32_and_agrees():
     theta, queries, rows, labels = problem()
     single = Parameters(*map(np.float32, theta))
-    data = gate()(queries), queries, rows
-    rough = field_loss(single, *map(np.float32, data), labels, 4.0)[1]
-    for a, b in zip(rough, field_loss(theta, *data, labels, 4.0)[1], strict=True):
+    data = gate()(queries), queries
+    rough = field_loss(single, *map(np.float32, data), Batch(np.float32(rows), labels), 4.0)[1]
+    for a, b in zip(rough, field_loss(theta, *data, Batch(rows, labels), 4.0)[1], strict=True):
         assert a.dtype == np.float32
         np.testing.assert_allclose(a, b, atol=1e-5)
 

@@ -9,7 +9,8 @@ from sklearn.neighbors import KNeighborsClassifier
 import literal
 from eaml import LinearGate, MetricField, NeighborsClassifier
 from eaml.estimators.base import NeighborSearch
-from eaml.neighbors import NeighborIndex, distances, vote
+from eaml.neighbors import distances, vote
+from eaml.neighbors.index import NeighborIndex
 from eaml.neighbors.shortlist import smallest
 from problems import blobs, random_problem
 

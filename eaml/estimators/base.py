@@ -1,5 +1,7 @@
 """What estimators share, whatever they predict: finding neighbours, and embedding rows."""
 
+from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -12,18 +14,22 @@ from eaml._support import scaling
 from eaml._support.arrays import Floats, Ints
 from eaml._support.inputs import as_points, check_number, check_rows
 from eaml.field import MetricField
-from eaml.neighbors import Index, NeighborIndex
-from eaml.neighbors.index import count_others
+from eaml.neighbors.index import Index, count_others
 from eaml.neighbors.shortlist import Found
 
 
 class Estimator(BaseEstimator):
-    """Takes sparse rows too, which it makes dense."""
+    """Learns from classes, and takes sparse rows too, which it makes dense."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.target_tags.required = True
         return tags
+
+    def _settings_for(self, part: Callable[..., Any]) -> dict[str, Any]:
+        """Return the parameters that ``part`` also takes, under the same names."""
+        wanted = signature(part).parameters
+        return {name: value for name, value in vars(self).items() if name in wanted}
 
 
 class NeighborSearch(Estimator):
@@ -80,6 +86,10 @@ class NeighborSearch(Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_neighbors_")
 
+    def _fit_units(self, rows: Floats) -> Floats:
+        """Learn the units of the index from the raw training rows, and return them in those."""
+        return rows
+
     def _queries(self, X: ArrayLike) -> Floats:
         """Check new rows, and bring them to the units of the index."""
         return check_rows(self, X)
@@ -89,7 +99,6 @@ class FieldSearch(NeighborSearch):
     """Finds neighbours on standardised features, under the learned ``field_``."""
 
     field_: MetricField
-    index_: NeighborIndex
     _clips = True  # wild cells
 
     def standardize(self, X: ArrayLike) -> Floats:
@@ -131,30 +140,19 @@ class FieldSearch(NeighborSearch):
     def _queries(self, X: ArrayLike) -> Floats:
         return self.standardize(X)
 
-    def _fit_scaling(self, rows: Floats) -> Floats:
-        """Learn the standardisation from the raw training rows, and return them standardised."""
+    def _fit_units(self, rows: Floats) -> Floats:
         self.limits_ = scaling.fit_limits(rows) if self._clips else scaling.no_limits(rows.shape[1])
         rows = rows.clip(*self.limits_)
-        self.mean_, self.scale_, _ = scaling.fit_scaling(rows)
+        self.mean_, self.scale_, self.varies_ = scaling.fit_scaling(rows)
         return (rows - self.mean_) / self.scale_
 
     def _use_field(self, field: MetricField, rows: Floats) -> None:
         """Search these standardised training rows, under this field, from now on."""
         self.field_, self.index_ = field, field.make_index(rows, self._ties)
-        self.varies_ = scaling.varying(rows)
 
 
-class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
-    """A transformer that learns from classes, and whose output has the learned distance."""
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags
-
-
-class PairEmbedding(Embedding):
-    """An embedding that defines its distance, and so can measure any pair of rows."""
+class PairEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """A transformer whose output has the learned distance, so it can measure any pair of rows."""
 
     def pair_distance(self, pairs: ArrayLike) -> Floats:
         """Take pairs of raw rows, of shape (n_pairs, 2, d), and give each unsquared distance."""

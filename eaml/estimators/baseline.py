@@ -1,5 +1,6 @@
 """Nearest neighbours under a fixed metric, with the same vote and choice of k as EAML."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from eaml.neighbors.distances import project
 from eaml.neighbors.index import ManhattanIndex, NeighborIndex, TreeIndex
 
 
+@dataclass(eq=False, repr=False)
 class NeighborsClassifier(NeighborRule):
     """k-NN under a fixed metric, with k chosen by leave-one-out accuracy.
 
@@ -57,22 +59,13 @@ class NeighborsClassifier(NeighborRule):
     (1, ['low', 'high'])
     """
 
-    def __init__(
-        self,
-        metric: str = "euclidean",
-        *,
-        n_neighbors: int | str = "auto",
-        max_neighbors: int = 25,
-        ridge: float = 1e-3,
-        class_weight: ClassWeight = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.metric = metric
-        self.n_neighbors = n_neighbors
-        self.max_neighbors = max_neighbors
-        self.ridge = ridge
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
+    metric: str = "euclidean"
+    _: KW_ONLY
+    n_neighbors: int | str = "auto"
+    max_neighbors: int = 25
+    ridge: float = 1e-3
+    class_weight: ClassWeight = None
+    n_jobs: int | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Store the rows ``X``, of shape (n, d), with their classes ``y``, and choose k.
@@ -82,16 +75,19 @@ class NeighborsClassifier(NeighborRule):
         """
         check_choice("metric", self.metric, ["euclidean", "manhattan", "mahalanobis"])
         check_number("ridge", self.ridge, 0, above=True)
-        rows, _ = self._begin_fit(X, y, groups)
-        self._whitening = _whitening(rows, self.ridge) if self.metric == "mahalanobis" else None
+        rows = self._begin_fit(X, y, groups)
         manhattan, (n, d) = self.metric == "manhattan", rows.shape
         kind = ManhattanIndex if manhattan else NeighborIndex
-        self.index_ = kind(self._whiten(rows), ties=self._ties)
+        self.index_ = kind(rows, ties=self._ties)
         # A tree skips most rows only when they far outnumber the 2^d corners of the space.
         if n >= 2000 and n >= 200 * 2**d:
             self.index_ = TreeIndex(self.index_, 1 if manhattan else 2)
         self._finish_fit()
         return self
+
+    def _fit_units(self, rows: Floats) -> Floats:
+        self._whitening = _whitening(rows, self.ridge) if self.metric == "mahalanobis" else None
+        return self._whiten(rows)
 
     def _queries(self, X: ArrayLike) -> Floats:
         return self._whiten(check_rows(self, X))

@@ -4,10 +4,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from eaml._support.arrays import Bools, Floats, Ints
+from eaml._support.arrays import Bools, Floats
 from eaml.field import MetricField
 from eaml.gate import LinearGate
-from eaml.gradient import FLOOR, LOG_SCALE_CLIP, Parameters, pair_loss
+from eaml.gradient import FLOOR, LOG_SCALE_CLIP, Batch, Parameters, pair_loss
 from eaml.neighbors.distances import squared_distances
 
 #: A log-scale falls this far to make way for another. Any further, and its gradient would vanish.
@@ -48,6 +48,7 @@ class Candidate(NamedTuple):
     gate: LinearGate | None = None
     jitter: float = 0.0
     axes: Floats | None = None
+    losses: Floats = np.empty(0)  # on each held-out row
 
     def extend(self, rows: Floats) -> Floats:
         """Append the derived features, if there are any."""
@@ -61,22 +62,14 @@ class Candidate(NamedTuple):
         own, derived = np.split(weights, [len(self.axes)])
         return own + self.axes**2 @ derived
 
-    def with_axes(
-        self,
-        n_axes: int,
-        rows: Floats,
-        labels: Ints,
-        tail: float,
-        groups: Ints | None,
-        importance: Floats | None,
-    ) -> Self:
+    def with_axes(self, n_axes: int, batch: Batch, tail: float) -> Self:
         """Move a global metric's weight to the directions in which the rows' classes change."""
-        theta, X = self.theta, rows.astype(np.float64)
+        theta, X = self.theta, batch.rows.astype(np.float64)
         log_scales, factors = theta.unpack()
         w, U = np.exp(log_scales.astype(np.float64)) + FLOOR, factors * theta.directions
         D = squared_distances(X, np.tile(w, (len(X), 1)), U, X)
-        losses, A = pair_loss(D / WIDENING, labels, tail, groups, importance)
-        counts = 1 if importance is None else importance
+        losses, A = pair_loss(D / WIDENING, batch, tail)
+        counts = 1 if batch.importance is None else batch.importance
         # ∂p_i/∂x_i ∝ p_i M Σ_j A_ij (x_i − z_j) points across the class boundary nearest to row i.
         pulls = (A.sum(axis=1)[:, None] * X - A @ X) * (np.exp(-losses / counts) / counts)[:, None]
         normals = pulls * w + pulls @ U @ U.T

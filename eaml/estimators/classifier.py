@@ -1,21 +1,21 @@
 """EAML: nearest neighbours under a field of local metrics found by a genetic algorithm."""
 
 from copy import deepcopy
-from dataclasses import fields, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eaml._support.arrays import Bools, Floats, Ints, Seed
+from eaml._support.arrays import Bools, Floats, Seed
 from eaml._support.inputs import ClassWeight, check_choice, check_number, check_size, make_rng
 from eaml._support.progress import progress_bar
 from eaml._support.scaling import usable
 from eaml.estimators.voting import FieldRule
 from eaml.field import MetricField, join_genome
 from eaml.gate import AnchorGate, LinearGate
-from eaml.genetic import Generation, GeneticSearch, RandomSearch, SearchResult, keep_elite
+from eaml.genetic import Generation, GeneticSearch, RandomSearch, keep_elite
 from eaml.objective import Objective, Terms
 
 #: The most multiplications that a search may need: some hours on two cores.
@@ -24,6 +24,7 @@ MOST_SEARCH_WORK = 2e15
 SEARCHES = {"genetic": GeneticSearch, "random": RandomSearch}
 
 
+@dataclass(eq=False, repr=False)
 class EAMLClassifier(FieldRule):
     """Evolutionary Adaptive Metric Learning, by `Touza <https://arxiv.org/abs/2611.08549>`_.
 
@@ -120,72 +121,39 @@ class EAMLClassifier(FieldRule):
     array([0.5, 0. , 0.2])
     """
 
-    _clips = False
+    n_anchors: int = 4
+    rank: int = 2
+    _: KW_ONLY
+    n_neighbors: int | str = "auto"
+    max_neighbors: int = 25
+    log_scale_bound: float = 3.0
+    low_rank_bound: float = 1.0
+    floor: float = 1e-3
+    margin: float = 0.2
+    robustness_weight: float = 0.5
+    smoothness_weight: float = 0.1
+    regularization_weight: float = 0.01
+    graph_neighbors: int = 5
+    max_queries: int = 1000
+    population_size: int = 30
+    max_generations: int = 40
+    patience: int | None = 15
+    tournament_size: int = 3
+    n_elites: int = 2
+    crossover_probability: float = 0.9
+    crossover_index: float = 15.0
+    mutation_rate: float = 0.1
+    initial_step: float = 0.25
+    final_step: float = 0.02
+    initial_spread: float = 0.2
+    initial_genome: ArrayLike | None = None
+    search: str = "genetic"
+    class_weight: ClassWeight = None
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
-    def __init__(
-        self,
-        n_anchors: int = 4,
-        rank: int = 2,
-        *,
-        n_neighbors: int | str = "auto",
-        max_neighbors: int = 25,
-        log_scale_bound: float = 3.0,
-        low_rank_bound: float = 1.0,
-        floor: float = 1e-3,
-        margin: float = 0.2,
-        robustness_weight: float = 0.5,
-        smoothness_weight: float = 0.1,
-        regularization_weight: float = 0.01,
-        graph_neighbors: int = 5,
-        max_queries: int = 1000,
-        population_size: int = 30,
-        max_generations: int = 40,
-        patience: int | None = 15,
-        tournament_size: int = 3,
-        n_elites: int = 2,
-        crossover_probability: float = 0.9,
-        crossover_index: float = 15.0,
-        mutation_rate: float = 0.1,
-        initial_step: float = 0.25,
-        final_step: float = 0.02,
-        initial_spread: float = 0.2,
-        initial_genome: ArrayLike | None = None,
-        search: str = "genetic",
-        class_weight: ClassWeight = None,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_anchors = n_anchors
-        self.rank = rank
-        self.n_neighbors = n_neighbors
-        self.max_neighbors = max_neighbors
-        self.log_scale_bound = log_scale_bound
-        self.low_rank_bound = low_rank_bound
-        self.floor = floor
-        self.margin = margin
-        self.robustness_weight = robustness_weight
-        self.smoothness_weight = smoothness_weight
-        self.regularization_weight = regularization_weight
-        self.graph_neighbors = graph_neighbors
-        self.max_queries = max_queries
-        self.population_size = population_size
-        self.max_generations = max_generations
-        self.patience = patience
-        self.tournament_size = tournament_size
-        self.n_elites = n_elites
-        self.crossover_probability = crossover_probability
-        self.crossover_index = crossover_index
-        self.mutation_rate = mutation_rate
-        self.initial_step = initial_step
-        self.final_step = final_step
-        self.initial_spread = initial_spread
-        self.initial_genome = initial_genome
-        self.search = search
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _clips = False
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn the field from the raw rows ``X``, of shape (n, d), and their classes ``y``.
@@ -201,10 +169,22 @@ class EAMLClassifier(FieldRule):
     ) -> Generation:
         """Fit with these settings of the search changed, and return the last generation."""
         search, rng = self._make_search(changes), make_rng(self.random_state)
-        rows, labels = self._begin_fit(X, y, groups)
+        rows = self._begin_fit(X, y, groups)
         used = usable(rows)
-        gate, result = self._run_search(search, rows, used, labels, rng)
-        genes = self._genes(used, len(gate.anchors))
+        self._check_work(len(rows), used.sum())
+        varying = rows.compress(used, axis=1)
+        gate = AnchorGate.from_data(varying, self.n_anchors, rng)
+        objective = self._make_objective(varying, gate, rng)
+        genes, bound, start = self._box(used, len(gate.anchors))
+        with progress_bar(self.max_generations + 1, "generation", self.verbose) as advance:
+            result = search.minimize(
+                lambda population: np.column_stack(objective.terms(population)),
+                -bound,
+                bound,
+                start=start,
+                random_state=rng,
+                callback=lambda generation: advance(f"J={generation.costs[:, 0].min():.4f}"),
+            )
         gate = AnchorGate(_widen(gate.anchors, used), gate.temperature)
         self._adopt(rows, gate, _widen(result.genomes, genes), result.costs)
         return result.last._replace(population=_widen(result.last.population, genes))
@@ -225,55 +205,20 @@ class EAMLClassifier(FieldRule):
     def _make_search(self, changes: dict[str, Any]) -> GeneticSearch:
         check_choice("search", self.search, SEARCHES)
         check_number("n_elites", self.n_elites, 0, whole=True)
-        names = [f.name for f in fields(GeneticSearch) if f.name != "survive"]
-        settings = {name: getattr(self, name) for name in names}
-        settings["survive"] = partial(keep_elite, n_elites=self.n_elites)
-        return replace(SEARCHES[self.search](**settings), **changes)
-
-    def _run_search(
-        self,
-        search: GeneticSearch,
-        rows: Floats,
-        used: Bools,
-        labels: Ints,
-        rng: np.random.Generator,
-    ) -> tuple[AnchorGate, SearchResult]:
-        """Run the search on the standardised rows' ``used`` columns. Its costs are ``Terms``."""
         # Wider boxes hold metrics whose distances float32 cannot tell apart.
         check_number("log_scale_bound", self.log_scale_bound, 0, 10)
         check_number("low_rank_bound", self.low_rank_bound, 0, 100)
-        check_number("rank", self.rank, 0, whole=True)
-        rows, weights = rows.compress(used, axis=1), self._class_weights
-        self._check_work(*rows.shape)
-        gate = AnchorGate.from_data(rows, self.n_anchors, rng)
-        objective = Objective(
-            rows,
-            labels,
-            gate,
-            self.rank,
-            margin=self.margin,
-            robustness_weight=self.robustness_weight,
-            smoothness_weight=self.smoothness_weight,
-            regularization_weight=self.regularization_weight,
-            floor=self.floor,
-            graph_neighbors=self.graph_neighbors,
-            max_queries=self.max_queries,
-            groups=self._groups,
-            class_weight=None if weights is None else dict(enumerate(weights.clip(1e-9, 1e9))),
-            dtype=np.float32,
-            random_state=rng,
-            n_jobs=self.n_jobs,
-        )
-        bound, start = self._box(used, len(gate.anchors))
-        with progress_bar(self.max_generations + 1, "generation", self.verbose) as advance:
-            return gate, search.minimize(
-                lambda population: np.column_stack(objective.terms(population)),
-                -bound,
-                bound,
-                start=start,
-                random_state=rng,
-                callback=lambda generation: advance(f"J={generation.costs[:, 0].min():.4f}"),
-            )
+        settings = self._settings_for(GeneticSearch)
+        settings["survive"] = partial(keep_elite, n_elites=self.n_elites)
+        return replace(SEARCHES[self.search](**settings), **changes)
+
+    def _make_objective(self, rows: Floats, gate: AnchorGate, rng: Seed) -> Objective:
+        settings = self._settings_for(Objective)
+        settings.update(groups=self._groups, dtype=np.float32, random_state=rng)
+        if self.class_weight is not None:  # by class number, as the labels are
+            worth = self._importance(np.arange(len(self.classes_)))
+            settings["class_weight"] = dict(enumerate(worth.clip(1e-9, 1e9)))
+        return Objective(rows, self.labels_, gate, **settings)
 
     def _check_work(self, n: int, d: int) -> None:
         check_number("max_queries", self.max_queries, 1, whole=True)
@@ -286,13 +231,9 @@ class EAMLClassifier(FieldRule):
             "max_generations.",
         )
 
-    def _genes(self, used: Bools, K: int) -> Bools:
-        """Tell which genes of a whole genome belong to the ``used`` features."""
-        return np.concatenate([np.tile(used, K), used.repeat(self.rank)])
-
-    def _box(self, used: Bools, K: int) -> tuple[Floats, Floats | None]:
-        """Return the largest size of each gene, and the genome to start from, if one is given."""
-        d, genes = len(used), self._genes(used, K)
+    def _box(self, used: Bools, K: int) -> tuple[Bools, Floats, Floats | None]:
+        """Tell which genes are of the ``used`` features, their bounds, and where they start."""
+        d, genes = len(used), np.concatenate([np.tile(used, K), used.repeat(self.rank)])
         S, U = np.ones((K, d)), np.ones((d, self.rank))
         bound = join_genome(self.log_scale_bound * S, self.low_rank_bound * U)
         start = None if self.initial_genome is None else np.asarray(self.initial_genome, float)
@@ -300,7 +241,7 @@ class EAMLClassifier(FieldRule):
             start = join_genome(start * S, 0 * U)
         if start is not None and start.shape == bound.shape:
             start = start[genes]
-        return bound[genes], start
+        return genes, bound[genes], start
 
 
 def _widen(table: Floats, used: Bools) -> Floats:

@@ -1,5 +1,6 @@
 """Nearest neighbours under a field of local metrics learned by gradient descent."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -7,16 +8,55 @@ from numpy.typing import ArrayLike
 
 from eaml._support.arrays import Floats, Ints, Seed
 from eaml._support.inputs import ClassWeight
+from eaml.estimators.base import FieldSearch
+from eaml.estimators.candidate import Candidate
+from eaml.estimators.labelled import LabelledSearch
 from eaml.estimators.sample import redundancy
 from eaml.estimators.stages import Trainer
 from eaml.estimators.voting import FieldRule
-from eaml.gradient import log_kernel
-from eaml.neighbors import vote
+from eaml.gradient import Batch, log_kernel
 from eaml.neighbors.calibration import calibrate, temper
-from eaml.neighbors.index import count_others
+from eaml.neighbors.vote import squared_error_by_k
 
 
-class GradientEAMLClassifier(FieldRule):
+@dataclass(eq=False, repr=False)
+class TrainedField(LabelledSearch, FieldSearch):
+    """What Gradient and Kernel EAML share: a field learned by descent, and a weighted vote."""
+
+    n_regions: int = 4
+    rank: int = 16
+    _: KW_ONLY
+    tail: float = 4.0
+    jitter: float = 0.5
+    regularization: float = 1.0
+    n_steps: int = 50
+    class_weight: ClassWeight = None
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
+
+    def _train(
+        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None, oblique: bool = False
+    ) -> tuple[Trainer, Candidate]:
+        """Begin the fit, and learn the field. The trainer holds the rows and the stages tried."""
+        trainer = Trainer(**self._settings_for(Trainer))
+        rows = self._begin_fit(X, y, groups)
+        importance = None if self._class_weights is None else self._importance(self.labels_)
+        final = trainer.fit(Batch(rows, self.labels_, self._groups, importance), oblique)
+        self.stage_, self._tail = trainer.best, trainer.tail
+        return trainer, final
+
+    def _evidence(self, asked: Ints) -> tuple[Ints, Floats]:
+        """Return these training rows' classes, and what each counts as a test of the model."""
+        truth = self.labels_[asked]
+        return truth, self._importance(truth) / redundancy(self.labels_, self._groups)
+
+    def _log_weights(self, distance: Floats) -> Floats:
+        return log_kernel(distance**2, self._tail)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class GradientEAMLClassifier(TrainedField, FieldRule):
     """A metric field learned by gradient descent, with regions only where they help.
 
     The fit holds out 30% of the rows and trains three candidates on the rest: "global", one metric
@@ -91,34 +131,8 @@ class GradientEAMLClassifier(FieldRule):
     (800,)
     """
 
-    def __init__(
-        self,
-        n_regions: int = 4,
-        rank: int = 16,
-        *,
-        n_neighbors: int | str = "auto",
-        max_neighbors: int = 60,
-        tail: float = 4.0,
-        jitter: float = 0.5,
-        regularization: float = 1.0,
-        n_steps: int = 50,
-        class_weight: ClassWeight = None,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_regions = n_regions
-        self.rank = rank
-        self.n_neighbors = n_neighbors
-        self.max_neighbors = max_neighbors
-        self.tail = tail
-        self.jitter = jitter
-        self.regularization = regularization
-        self.n_steps = n_steps
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_neighbors: int | str = "auto"
+    max_neighbors: int = 60
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn the field from the raw rows ``X``, of shape (n, d), and their classes ``y``.
@@ -126,27 +140,18 @@ class GradientEAMLClassifier(FieldRule):
         Rows with the same value in ``groups``, such as one patient's visits, are never each
         other's neighbours during the fit, and are held out together.
         """
-        trainer = Trainer.of(self)
-        rows, labels = self._begin_fit(X, y, groups)
-        importance = None if self._class_weights is None else self._class_weights[labels]
-        learned = trainer.fit(
-            rows, labels, self.verbose, groups=self._groups, importance=importance
-        )
-        self._tail, held_out = trainer.tail, trainer.held_out
-        self.stage_, self.held_out_losses_ = learned.stage, learned.held_out_losses
-        self._use_field(learned.field, rows)
+        trainer, final = self._train(X, y, groups)
+        rows, held_out = trainer.table, trainer.held_out
+        self.held_out_losses_ = {name: stage.losses for name, stage in trainer.stages.items()}
+        self._use_field(final.field(trainer.used)[0], rows)
         k = self._choose_k()
 
         # Shares on rows that a metric was fitted to are too confident to calibrate on.
         shares: Floats = np.empty((0, len(self.classes_)))
         if len(held_out):
-            index = learned.held_out_field.make_index(rows, self._ties)
-            voters = min(k, count_others(len(rows), self._groups))
-            shares = self._shares(*index.search_others(held_out, voters, self.n_jobs, self._groups))
-        counts = np.ones(len(held_out)) if importance is None else importance[held_out]
-        self._calibration = calibrate(
-            shares, labels[held_out], counts / redundancy(self.labels_, self._groups)
-        )
+            index = trainer.held_out_field().make_index(rows, self._ties)
+            shares = self._shares(*index.search_others(held_out, k, self.n_jobs, self._groups))
+        self._calibration = calibrate(shares, *self._evidence(held_out))
         self.n_neighbors_ = k
         return self
 
@@ -159,12 +164,10 @@ class GradientEAMLClassifier(FieldRule):
         shares = super().predict_proba(X)
         return temper(shares, *self._calibration)
 
-    def _log_weights(self, distance: Floats) -> Floats:
-        return log_kernel(distance**2, self._tail)
-
-    def _best_k(self, distance: Floats, votes: Ints, truth: Ints) -> int:
-        weights, n_classes = self._weights(distance, votes), len(self.classes_)
-        errors = vote.squared_error_by_k(votes, weights, truth, n_classes, self._class_weights)
+    def _best_k(self, distance: Floats, nearest: Ints, truth: Ints) -> int:
+        worth = self._importance(np.arange(len(self.classes_)))
+        weights = self._weights(distance, nearest)
+        errors = squared_error_by_k(self.labels_[nearest], weights, truth, worth)
         # The metric was fitted to these very rows, which flatters the smallest k.
         fewest = min(10 * redundancy(self.labels_, self._groups), len(errors))
         return fewest + int(errors[fewest - 1 :].argmin())

@@ -1,29 +1,25 @@
 """Ridge regression on a kernel made from a learned field, whose distance is a true metric."""
 
 from copy import copy
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from eaml._support.arrays import Floats, Ints, Seed
-from eaml._support.inputs import ClassWeight, check_number, check_size
-from eaml._support.scaling import varying
+from eaml._support.arrays import Floats, Ints
+from eaml._support.inputs import check_number, check_size
 from eaml._support.threads import single_threaded
-from eaml.estimators.base import Embedding, FieldSearch
-from eaml.estimators.labelled import LabelledSearch
+from eaml.estimators.gradient_classifier import TrainedField
 from eaml.estimators.ridge import Ridge
-from eaml.estimators.sample import redundancy
-from eaml.estimators.stages import Trainer
 from eaml.field import LARGEST_RESULT
-from eaml.gradient import log_kernel
 from eaml.kernel import FieldKernel
 from eaml.neighbors.calibration import fit_link, link
-from eaml.neighbors.index import MOST_PROBES, TableIndex, count_others, probe_rows
+from eaml.neighbors.index import MOST_PROBES, TableIndex, probe_rows
 from eaml.neighbors.shortlist import Found
 from eaml.neighbors.ties import count_alike
-from eaml.neighbors.vote import relative_weights, tally
 
 #: What ``alpha="auto"`` tries. Clean tables take the least, and noisy ones 3 or 10.
 PENALTIES = np.array([0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10])
@@ -35,7 +31,8 @@ VOTERS, VOTE_SHARES = 30, np.array([0, 0.25, 0.5, 0.75])
 ROWS_PER_FEATURE = 10
 
 
-class KernelEAMLClassifier(LabelledSearch, FieldSearch, Embedding):
+@dataclass(eq=False, repr=False, kw_only=True)
+class KernelEAMLClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedField):
     """Kernel ridge regression under a learned field, with a distance that obeys the axioms.
 
     The field is that of :class:`GradientEAMLClassifier`. It gives a positive semidefinite kernel
@@ -109,69 +106,32 @@ class KernelEAMLClassifier(LabelledSearch, FieldSearch, Embedding):
     No axiom is broken on these 100 points.
     """
 
-    index_: TableIndex  # type: ignore[assignment]
-
-    def __init__(
-        self,
-        n_regions: int = 4,
-        rank: int = 16,
-        *,
-        tail: float = 4.0,
-        jitter: float = 0.5,
-        regularization: float = 1.0,
-        n_steps: int = 50,
-        alpha: float | str = "auto",
-        n_landmarks: int = 2000,
-        n_components: int | None = None,
-        n_neighbors: int = 10,
-        class_weight: ClassWeight = None,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_regions = n_regions
-        self.rank = rank
-        self.tail = tail
-        self.jitter = jitter
-        self.regularization = regularization
-        self.n_steps = n_steps
-        self.alpha = alpha
-        self.n_landmarks = n_landmarks
-        self.n_components = n_components
-        self.n_neighbors = n_neighbors
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    alpha: float | str = "auto"
+    n_landmarks: int = 2000
+    n_components: int | None = None
+    n_neighbors: int = 10
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from the raw rows ``X``, of shape (n, d), and their classes ``y``.
 
         Rows with the same value in ``groups``, such as one patient's visits, are left out together.
         """
-        trainer = Trainer.of(self)
         check_number("alpha", self.alpha, 1e-6, 1e6, also=["auto"])
         check_number("n_landmarks", self.n_landmarks, 1, whole=True)
         check_number("n_components", self.n_components, 1, whole=True, also=[None])
         check_number("n_neighbors", self.n_neighbors, 1, whole=True)
-        rows, labels = self._begin_fit(X, y, groups)
-        rows = self._fit_scaling(rows)
-        importance = None if self._class_weights is None else self._class_weights[labels]
-        learned = trainer.fit(
-            rows, labels, self.verbose, groups=self._groups, importance=importance, oblique=True
-        )
-        self.stage_, self.varies_, self._tail = learned.stage, varying(rows), trainer.tail
+        trainer, final = self._train(X, y, groups, oblique=True)
+        rows, (field, direction_weights) = trainer.table, final.field(trainer.used)
 
-        landmarks = choose_landmarks(labels, int(self.n_landmarks), trainer.rng)
+        landmarks = choose_landmarks(self.labels_, int(self.n_landmarks), trainer.rng)
         probes = choose_probes(len(rows), self._groups, trainer.rng)
         sample = rows[probe_rows(len(rows))]
         with single_threaded():
-            kernel = FieldKernel(learned.field, sample, learned.direction_weights)
-            self._regress(kernel, rows, landmarks, probes)
+            self._regress(FieldKernel(field, sample, direction_weights), rows, landmarks, probes)
             if len(trainer.held_out) and len(rows) < ROWS_PER_FEATURE * self.varies_.sum():
                 # Calibrate on rows that were left out of the field as well as the regression.
                 twin = copy(self).set_params(alpha=self.alpha_)
-                kernel = FieldKernel(learned.held_out_field, sample)
+                kernel = FieldKernel(trainer.held_out_field(), sample)
                 twin._regress(kernel, rows, landmarks, trainer.held_out)
                 self._link = twin._link
         self.landmarks_ = self.kept_rows_[landmarks]
@@ -191,7 +151,7 @@ class KernelEAMLClassifier(LabelledSearch, FieldSearch, Embedding):
         points = self._queries(X)
         scores = self._ridge.apply(points, self._coefficients, self.n_jobs)
         if self.vote_share_:
-            scores += self.vote_share_ * (self._vote(*self._find_voters(points)) - scores)
+            scores += self.vote_share_ * (self._shares(*self._find_voters(points)) - scores)
         return link(scores, self._link)[:, self._class_order]
 
     def pairwise_distances(self, X: ArrayLike, Y: ArrayLike | None = None) -> Floats:
@@ -251,7 +211,8 @@ class KernelEAMLClassifier(LabelledSearch, FieldSearch, Embedding):
         weights = self._ridge.influence(point, nearest, self.alpha_)
         if self.vote_share_:
             found = self._find_voters(point)
-            votes = (nearest[:, None] == found[1]) @ self._vote_weights(*found)[0]
+            (cast,) = self._weights(*found)
+            votes = (nearest[:, None] == found[1]) @ cast / cast.sum()
             weights += self.vote_share_ * (votes - weights)
         parts = self.kernel_.parts(point, self.index_.rows[nearest])
         table = self._tabulate(nearest, distance, weights, parts[:, :-1])
@@ -265,28 +226,25 @@ class KernelEAMLClassifier(LabelledSearch, FieldSearch, Embedding):
 
     def _regress(self, kernel: FieldKernel, rows: Floats, landmarks: Ints, asked: Ints) -> None:
         """Fit the regression on this kernel, and tune it on the rows ``asked``."""
-        by_class = self._class_weights
-        weights = np.ones(len(rows)) if by_class is None else by_class[self.labels_]
-        targets = np.eye(len(self.classes_))[self.labels_]
+        weights, targets = self._importance(self.labels_), np.eye(len(self.classes_))[self.labels_]
         self.kernel_, self.field_, points = kernel, kernel.field, kernel.describe(rows)
         self.index_ = TableIndex(points, ties=self._ties)
         self.index_.table = kernel.distances
-        self._voters = kernel.field.make_index(rows, self._ties)
         self._ridge = Ridge(kernel, points, targets, weights, landmarks, self.n_jobs)
-        self._tune(weights, asked)
+        self._voters = kernel.field.make_index(rows, self._ties)
+        self._tune(asked)
         self._coefficients = self._ridge.solve(self.alpha_)
 
-    def _tune(self, weights: Floats, asked: Ints) -> None:
+    def _tune(self, asked: Ints) -> None:
         """Choose the penalty, the vote's share and the link, in turn, by leaving these rows out."""
-        truth, counts = self.labels_[asked], weights[asked] / redundancy(self.labels_, self._groups)
+        truth, counts = self._evidence(asked)
         penalties = PENALTIES if self.alpha == "auto" else np.array([float(self.alpha)])
         scores = self._ridge.leave_out(asked, penalties, self._groups)
         best = (((scores - self._ridge.targets[asked]) ** 2).sum(axis=2) @ counts).argmin()
         self.alpha_, blends = float(penalties[best]), scores[[best]]
         if not self._ridge.is_exact:
-            k = min(VOTERS, count_others(len(weights), self._groups))
-            found = self._voters.search_others(asked, k, self.n_jobs, self._groups)
-            blends = blends + VOTE_SHARES[:, None, None] * (self._vote(*found) - blends)
+            found = self._voters.search_others(asked, VOTERS, self.n_jobs, self._groups)
+            blends = blends + VOTE_SHARES[:, None, None] * (self._shares(*found) - blends)
         # Squared error would favour the vote just for being nearer to 0 and 1, so calibrate first.
         losses, links = zip(*(fit_link(blend, truth, counts) for blend in blends), strict=True)
         best = np.argmin(losses)
@@ -295,16 +253,6 @@ class KernelEAMLClassifier(LabelledSearch, FieldSearch, Embedding):
     def _find_voters(self, points: Floats) -> Found:
         k = min(VOTERS, len(self.labels_))
         return self._voters.search(self.kernel_.rows(points), k, self.n_jobs)
-
-    def _vote_weights(self, distance: Floats, voters: Ints) -> Floats:
-        """Weigh the voters as Gradient EAML does. Each query's weights sum to 1."""
-        weights = relative_weights(log_kernel(distance**2, self._tail))
-        if self._class_weights is not None:
-            weights *= self._class_weights[self.labels_[voters]]
-        return weights / weights.sum(axis=1, keepdims=True)
-
-    def _vote(self, distance: Floats, voters: Ints) -> Floats:
-        return tally(self.labels_[voters], len(self.classes_), self._vote_weights(distance, voters))
 
 
 def choose_landmarks(labels: Ints, m: int, rng: np.random.Generator) -> Ints:

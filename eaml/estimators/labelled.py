@@ -1,4 +1,4 @@
-"""What classifiers share, however they decide: the sample, the classes and the explanation."""
+"""What classifiers share, however they decide: the sample, the votes and the explanation."""
 
 from abc import abstractmethod
 from typing import Any
@@ -15,6 +15,7 @@ from eaml.estimators.base import NeighborSearch
 from eaml.estimators.sample import take_sample
 from eaml.neighbors.shortlist import Found
 from eaml.neighbors.ties import tie_order
+from eaml.neighbors.vote import shares
 
 
 class LabelledSearch(ClassifierMixin, NeighborSearch):
@@ -23,7 +24,7 @@ class LabelledSearch(ClassifierMixin, NeighborSearch):
     A subclass's ``fit`` begins with ``_begin_fit``.
     """
 
-    class_weight: ClassWeight = None
+    class_weight: ClassWeight
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return the class that :meth:`predict_proba` puts first. Its name never settles a tie."""
@@ -34,10 +35,8 @@ class LabelledSearch(ClassifierMixin, NeighborSearch):
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return each class's probability, in the order of ``classes_``."""
 
-    def _begin_fit(
-        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None
-    ) -> tuple[Floats, Ints]:
-        """Check the input and return its rows, less any copies, and their class numbers.
+    def _begin_fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Floats:
+        """Check the input and return its rows, less any copies, in the units of the index.
 
         The model counts as unfitted until it has ``n_neighbors_`` again, so an interrupted
         refit cannot predict with half of each model.
@@ -52,7 +51,28 @@ class LabelledSearch(ClassifierMixin, NeighborSearch):
         self._class_weights = weigh_classes(self.class_weight, sample.labels, sample.classes)
         self._class_order = np.argsort(sample.classes)
         self.classes_: NDArray[Any] = sample.classes[self._class_order]
-        return sample.rows, sample.labels
+        return self._fit_units(sample.rows)
+
+    def _importance(self, labels: Ints) -> Floats:
+        """Return what a row counts, for each of these class numbers."""
+        return np.ones(labels.shape) if self._class_weights is None else self._class_weights[labels]
+
+    def _log_weights(self, distance: Floats) -> Floats | None:
+        """Return the log of a vote's weight at each distance, or None if all votes count alike.
+
+        It must be one fixed function of the unsquared distance, which never rises.
+        """
+        return None
+
+    def _weights(self, distance: Floats, nearest: Ints) -> Floats:
+        """Return what each of these neighbours' votes counts, for its distance and its class."""
+        logs, weights = self._log_weights(distance), self._importance(self.labels_[nearest])
+        # The nearest has the factor 1, so that they cannot all underflow.
+        return weights if logs is None else weights * np.exp(logs - logs[:, :1])
+
+    def _shares(self, distance: Floats, nearest: Ints) -> Floats:
+        """Return the shares of the vote among these neighbours, by class number."""
+        return shares(self.labels_[nearest], len(self.classes_), self._weights(distance, nearest))
 
     def _search(self, X: ArrayLike | None, k: int) -> Found:
         """Answer in terms of the rows that ``fit`` was given, copies and all."""

@@ -1,7 +1,6 @@
 """Grow a metric field in stages, and keep a stage only if it does better on held-out rows."""
 
-from dataclasses import dataclass, fields
-from typing import NamedTuple, Self
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from eaml.descent import Adam
 from eaml.estimators.candidate import LOG_SHRINK, Candidate
 from eaml.estimators.sample import redundancy
 from eaml.field import MetricField
-from eaml.gradient import Parameters, field_loss, penalty_gradient
+from eaml.gradient import Batch, Parameters, field_loss, penalty_gradient
 from eaml.mixture import fit_gate
 
 # These, and the constants below and in eaml.gradient, are empirical: chapter 20 says on what data.
@@ -32,23 +31,6 @@ OUTSIDE_WEIGHT = 0.02
 MIN_GAIN, MIN_GAIN_OVER_JITTER = 0.01, 0.03
 
 
-class Stage(NamedTuple):
-    """A trained candidate, and its loss on each held-out row."""
-
-    candidate: Candidate
-    losses: Floats
-
-
-class Learned(NamedTuple):
-    """What :meth:`Trainer.fit` found."""
-
-    field: MetricField
-    held_out_field: MetricField  # the same stage, before it saw the held-out rows
-    stage: str
-    held_out_losses: dict[str, Floats]
-    direction_weights: Floats  # (K, r): what each column of U counts in each region of a kernel
-
-
 def hold_out(n: int, rng: np.random.Generator, groups: Ints | None = None) -> tuple[Ints, Ints]:
     """Shuffle n row numbers into 30% held out and the rest. Too few to judge by become none."""
     order, cut = rng.permutation(n), min(int(0.3 * n), MOST_HELD_OUT)
@@ -61,10 +43,10 @@ def hold_out(n: int, rng: np.random.Generator, groups: Ints | None = None) -> tu
     return order[held][:MOST_HELD_OUT], order[~held]
 
 
-def improves_on(stage: Stage, rival: Stage, relatives: int = 1) -> bool:
+def improves_on(stage: Candidate, rival: Candidate, relatives: int = 1) -> bool:
     """Tell whether the held-out loss fell by a least gain plus two standard errors."""
     gains = rival.losses - stage.losses
-    min_gain = MIN_GAIN_OVER_JITTER if rival.candidate.jitter else MIN_GAIN
+    min_gain = MIN_GAIN_OVER_JITTER if rival.jitter else MIN_GAIN
     return bool(gains.mean() > min_gain + 2 * gains.std() / (len(gains) / relatives) ** 0.5)
 
 
@@ -79,11 +61,7 @@ class Trainer:
     regularization: float
     n_steps: int
     random_state: Seed
-
-    @classmethod
-    def of(cls, estimator: object) -> Self:
-        """Take each setting from the estimator's parameter of the same name."""
-        return cls(**{setting.name: getattr(estimator, setting.name) for setting in fields(cls)})
+    verbose: bool
 
     def __post_init__(self) -> None:
         check_number("n_regions", self.n_regions, 1, whole=True)
@@ -95,23 +73,14 @@ class Trainer:
         self.tail, self.n_steps = float(self.tail), int(self.n_steps)
         self.rng = make_rng(self.random_state)
 
-    def fit(
-        self,
-        rows: Floats,
-        labels: Ints,
-        verbose: bool = False,
-        *,
-        groups: Ints | None = None,
-        importance: Floats | None = None,
-        oblique: bool = False,
-    ) -> Learned:
-        """Choose a stage on some of the standardised ``rows``, then train it on them all.
+    def fit(self, sample: Batch, oblique: bool) -> Candidate:
+        """Choose a stage on some of the standardised rows, and return it trained on them all.
 
         The ``oblique`` stage lets regions weigh directions too, which only a kernel can use.
         """
-        self.table, self.used, self.labels = rows, usable(rows), labels
-        self.rows = rows.astype(np.float32).compress(self.used, axis=1)
-        self.groups, self.importance = groups, importance
+        rows, labels, groups, _ = sample
+        self.table, self.used = rows, usable(rows)
+        self.sample = sample._replace(rows=rows.astype(np.float32).compress(self.used, axis=1))
         self.relatives = redundancy(labels, groups)
         self.held_out, self.seen = hold_out(len(rows), self.rng, groups)
         wanted = {"sharp": self.jitter > 0, "local": self.n_regions > 1}
@@ -119,19 +88,20 @@ class Trainer:
         trials = [name for name in wanted if wanted[name] and len(self.held_out)]
         # Two runs of descent make "global", one ends each other stage, and one finishes the best.
         steps = (3 + len(trials)) * self.n_steps
-        with single_threaded(), progress_bar(steps, "step", verbose) as self.advance:
-            stages, best = self.grow(trials)
-            final = kept = stages[best].candidate
+        with single_threaded(), progress_bar(steps, "step", self.verbose) as self.advance:
+            self.stages, self.best = self.grow(trials)
+            kept = self.stages[self.best]
             if kept.gate:
-                final = self.regate(kept, self.rng.permutation(len(rows))[:LARGEST_BATCH]) or kept
-            final = self.train(final, np.arange(len(rows)))
-        field, direction_weights = final.field(self.used)
-        losses = {name: stage.losses for name, stage in stages.items()}
-        return Learned(field, kept.field(self.used)[0], best, losses, direction_weights)
+                kept = self.regate(kept, self.rng.permutation(len(rows))[:LARGEST_BATCH]) or kept
+            return self.train(kept, np.arange(len(rows)))
 
-    def grow(self, trials: list[str]) -> tuple[dict[str, Stage], str]:
+    def held_out_field(self) -> MetricField:
+        """Return the field of the best stage, as it was before it saw the held-out rows."""
+        return self.stages[self.best].field(self.used)[0]
+
+    def grow(self, trials: list[str]) -> tuple[dict[str, Candidate], str]:
         """Return the stage "global" and those named, and the name of the one to keep."""
-        d, jitter = self.rows.shape[1], float(self.jitter)
+        d, jitter = self.sample.rows.shape[1], float(self.jitter)
         # Weights come first, so that the directions find nuisance features already muted.
         theta = self.train(Candidate(Parameters.euclidean(d), jitter=jitter), self.seen).theta
         # V = 0 is a saddle, so the directions start a little way off it.
@@ -152,46 +122,39 @@ class Trainer:
                 kept = name
         return stages, kept
 
-    def propose(self, name: str, stages: dict[str, Stage]) -> Candidate | None:
+    def propose(self, name: str, stages: dict[str, Candidate]) -> Candidate | None:
         """Return where the named stage starts, given those before it, or None to skip it."""
         latest = stages.get("sharp", stages["global"])
-        start, batch = Candidate(latest.candidate.theta), self.seen[:MOST_HELD_OUT]
+        start, batch = Candidate(latest.theta), self.seen[:MOST_HELD_OUT]
         if name == "oblique":
             # Regions pay where the classes have fine detail, which is what jitter blurs.
             gain = (stages["global"].losses - latest.losses).mean()
             if "sharp" in stages and gain < MIN_GAIN_OVER_JITTER:
                 return None
-            rows, labels = self.rows[batch], self.labels[batch]
-            start = start.with_axes(
-                int(self.n_regions), rows, labels, self.tail, *self.about(batch)
-            )
+            start = start.with_axes(int(self.n_regions), self.sample.take(batch), self.tail)
         return start if name == "sharp" else self.split(start, batch)
 
-    def attempt(self, start: Candidate) -> Stage:
+    def attempt(self, start: Candidate) -> Candidate:
         """Train on the seen rows, and measure the result on the held-out ones."""
         trained = self.train(start, self.seen)
         if not len(self.held_out):
-            return Stage(trained, np.empty(0))
+            return trained
         batch = np.concatenate([self.held_out, self.seen[:MOST_HELD_OUT]])
-        return Stage(trained, self.loss(trained, self.rows[self.held_out], batch)[0])
-
-    def about(self, batch: Ints) -> tuple[Ints | None, Floats | None]:
-        """Return the groups and the importance of the rows numbered ``batch``, where given."""
-        groups = None if self.groups is None else self.groups[batch]
-        return groups, None if self.importance is None else self.importance[batch]
+        losses, _ = self.loss(trained, self.sample.rows[self.held_out], batch)
+        return trained._replace(losses=losses)
 
     def loss(
-        self, candidate: Candidate, queries: Floats, batch: Ints, counts: Floats | None = None
+        self, candidate: Candidate, queries: Floats, numbers: Ints, counts: Floats | None = None
     ) -> tuple[Floats, Parameters]:
-        """Call :func:`field_loss` on the rows numbered ``batch``, the first being the queries."""
-        groups, importance = self.about(batch)
+        """Call :func:`field_loss` on the rows with these numbers, the first being the queries."""
         shares = np.ones((len(queries), 1), np.float32)
         if candidate.gate:  # no share so small that it is a denormal number, which is slow
-            shares = candidate.gate.shares(self.table[batch[: len(queries)]])
+            shares = candidate.gate.shares(self.table[numbers[: len(queries)]])
             shares = shares.clip(1e-9).astype(np.float32)
-        queries, rows = candidate.extend(queries), candidate.extend(self.rows[batch])
-        labels, counts = self.labels[batch], importance if counts is None else counts
-        return field_loss(candidate.theta, shares, queries, rows, labels, self.tail, groups, counts)
+        rows, labels, groups, importance = self.sample.take(numbers)
+        counts = importance if counts is None else counts
+        batch = Batch(candidate.extend(rows), labels, groups, counts)
+        return field_loss(candidate.theta, shares, candidate.extend(queries), batch, self.tail)
 
     def train(self, start: Candidate, among: Ints, brief: bool = False) -> Candidate:
         """Descend on minibatches drawn from the rows numbered ``among``. The gate stays fixed.
@@ -200,14 +163,14 @@ class Trainer:
         """
         n_steps = self.n_steps // 2 if brief else self.n_steps
         # A third of the rows even where all would fit: no row can then rely on one neighbour.
-        size = min(max(len(self.rows) // 3, SMALLEST_BATCH), LARGEST_BATCH, len(among))
+        size = min(max(len(self.table) // 3, SMALLEST_BATCH), LARGEST_BATCH, len(among))
         strength = float(self.regularization) * self.relatives / len(among)
         theta = Parameters(*(part.copy() for part in start.theta))
         moving = start._replace(theta=theta)
         adam = Adam(theta, beta1=0.8, beta2=0.95, pooled=True)  # low, for a run of tens of steps
         for t in range(n_steps):
             batch = self.rng.choice(among, size, replace=False)
-            queries = self.rows[batch[: max(FEWEST_QUERIES, size // 3)]]
+            queries = self.sample.rows[batch[: max(FEWEST_QUERIES, size // 3)]]
             moved = queries[: len(queries) // 2]
             moved += start.jitter * self.rng.standard_normal(moved.shape, np.float32)
             losses, slopes = self.loss(moving, queries, batch)
@@ -243,13 +206,14 @@ class Trainer:
     def regate(self, candidate: Candidate, batch: Ints) -> Candidate | None:
         """Fit a new gate to how well each region's metric predicts each row from the others."""
         theta, X = candidate.theta, self.table[batch]
-        counts = np.ones(len(X)) if self.importance is None else self.importance[batch]
+        queries, _, _, importance = self.sample.take(batch)
+        counts = np.ones(len(X)) if importance is None else importance
         shares = candidate.gate.shares(X).T if candidate.gate else np.ones((len(theta.offsets), 1))
         likelihoods = []
         # A region predicts from its own rows. The loss comes back multiplied by their weights.
         for offsets, weights in zip(theta.offsets, (shares + OUTSIDE_WEIGHT) * counts, strict=True):
             alone = candidate._replace(theta=theta._replace(offsets=offsets[None]), gate=None)
-            losses = self.loss(alone, self.rows[batch], batch, weights)[0]
+            losses = self.loss(alone, queries, batch, weights)[0]
             likelihoods.append(np.exp(-losses / weights))
         heaviest = np.argsort(-candidate.feature_weights(), kind="stable")
         columns = np.flatnonzero(self.used)[heaviest]

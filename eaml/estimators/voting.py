@@ -16,7 +16,7 @@ from eaml.estimators.labelled import LabelledSearch
 from eaml.estimators.sample import redundancy
 from eaml.field import MetricField
 from eaml.neighbors import vote
-from eaml.neighbors.index import count_others, probe_rows
+from eaml.neighbors.index import NeighborIndex, probe_rows
 
 
 class NeighborRule(LabelledSearch):
@@ -57,7 +57,7 @@ class NeighborRule(LabelledSearch):
         """
         query = self._one_query(row)
         distance, nearest = self.index_.search(query, self.n_neighbors_, self.n_jobs)
-        weights = self._weights(distance, self.labels_[nearest])[0]
+        weights = self._weights(distance, nearest)[0]
         parts = self._parts(query, self.index_.rows[nearest[0]] - query)
         return self._tabulate(nearest[0], distance[0], weights / weights.sum(), parts)
 
@@ -70,27 +70,7 @@ class NeighborRule(LabelledSearch):
     def _parts(self, query: Floats, gaps: Floats) -> Floats:
         """Split each neighbour's squared distance by feature, given its difference from a query."""
 
-    def _shares(self, distance: Floats, nearest: Ints) -> Floats:
-        """Return the shares of the vote among these neighbours, by class number."""
-        votes = self.labels_[nearest]
-        return vote.shares(votes, len(self.classes_), self._weights(distance, votes))
-
-    def _weights(self, distance: Floats, votes: Ints) -> Floats:
-        """Return what each vote counts, for its distance and for its class."""
-        logs = self._log_weights(distance)
-        weights = np.ones(votes.shape) if logs is None else vote.relative_weights(logs)
-        return weights if self._class_weights is None else weights * self._class_weights[votes]
-
-    def _log_weights(self, distance: Floats) -> Floats | None:
-        """Return the log of a vote's weight at each distance, or None if all votes count alike.
-
-        It must be one fixed function of the unsquared distance, which never rises.
-        """
-        return None
-
-    def _begin_fit(
-        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None
-    ) -> tuple[Floats, Ints]:
+    def _begin_fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Floats:
         check_number("n_neighbors", self.n_neighbors, 1, whole=True, also=["auto"])
         check_number("max_neighbors", self.max_neighbors, 1, whole=True)
         return super()._begin_fit(X, y, groups)
@@ -104,21 +84,17 @@ class NeighborRule(LabelledSearch):
         n = len(self.labels_)
         if self.n_neighbors != "auto":
             return min(int(self.n_neighbors), n)
-        most = min(
-            int(self.max_neighbors) * redundancy(self.labels_, self._groups),
-            count_others(n, self._groups),
-        )
+        most = int(self.max_neighbors) * redundancy(self.labels_, self._groups)
         own = probe_rows(n)
         distance, nearest = self.index_.search_others(own, most, self.n_jobs, self._groups)
-        return self._best_k(distance, self.labels_[nearest], self.labels_[own])
+        return self._best_k(distance, nearest, self.labels_[own])
 
-    def _best_k(self, distance: Floats, votes: Ints, truth: Ints) -> int:
+    def _best_k(self, distance: Floats, nearest: Ints, truth: Ints) -> int:
         """Given training rows' neighbours, each left out of its own, take the most accurate k."""
-        weights = self._class_weights
-        accuracy = vote.accuracy_by_k(votes, truth, len(self.classes_), weights)
+        worth, counts = self._importance(np.arange(len(self.classes_))), self._importance(truth)
+        accuracy = vote.accuracy_by_k(self.labels_[nearest], truth, worth)
         self.leave_one_out_accuracy_, best = accuracy, accuracy.max()
         # Too few voters can neither speak for a crowd of equal rows, nor outweigh one heavy vote.
-        counts = np.ones(len(truth)) if weights is None else weights[truth]
         enough = max(self._crowd, round(counts.max() / counts.min()))
         # Where that is so, any k within a standard error of the best will do.
         error = np.sqrt(best * (1 - best) * (counts @ counts)) / counts.sum() if enough > 1 else 0
@@ -128,6 +104,8 @@ class NeighborRule(LabelledSearch):
 
 class FieldRule(NeighborRule, FieldSearch):
     """A vote under a metric field."""
+
+    index_: NeighborIndex
 
     def certified_radius(self, X: ArrayLike) -> Floats:
         """Return for each raw row a radius within which :meth:`predict` provably cannot change.
@@ -171,9 +149,3 @@ class FieldRule(NeighborRule, FieldSearch):
     def _parts(self, query: Floats, gaps: Floats) -> Floats:
         U = self.field_.low_rank
         return gaps * (gaps * self.field_.weights_at(query) + gaps @ U @ U.T)
-
-    def _begin_fit(
-        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None
-    ) -> tuple[Floats, Ints]:
-        rows, labels = super()._begin_fit(X, y, groups)
-        return self._fit_scaling(rows), labels

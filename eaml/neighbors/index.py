@@ -1,6 +1,5 @@
 """Exact nearest neighbours. Rows at equal distances go in the order of :mod:`.ties`."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 
@@ -30,45 +29,14 @@ def count_others(n: int, groups: Ints | None) -> int:
     return n - (1 if groups is None else int(np.bincount(groups).max()))
 
 
-class Index(ABC):
-    """A copy of some rows, lifted by U, to be searched. A subclass supplies the distance."""
-
-    def __init__(self, rows: Floats, low_rank: Floats | None = None) -> None:
-        self.low_rank = np.zeros((rows.shape[1], 0)) if low_rank is None else low_rank
-        self.lifted = distances.lift(rows.copy(), self.low_rank)
-
-    @property
-    def rows(self) -> Floats:
-        """The rows as they were given."""
-        return self.lifted[:, : len(self.low_rank)]
-
-    @abstractmethod
-    def search(self, X: Floats, k: int, n_jobs: int | None = None) -> Found:
-        """Return the unsquared distances and row numbers of each query's k nearest rows."""
-
-    def search_others(
-        self, own: Ints, k: int, n_jobs: int | None = None, groups: Ints | None = None
-    ) -> Found:
-        """Search from the rows numbered ``own``, each without itself and the rest of its group."""
-        n, found = len(self.rows), []
-        wanted = k + n - count_others(n, groups)
-        for part in slices(len(own), 8 * BLOCK // wanted):
-            asking = own[part, None]
-            distance, nearest = self.search(self.rows[own[part]], wanted, n_jobs)
-            keep = nearest != asking if groups is None else groups[nearest] != groups[asking]
-            keep &= keep.cumsum(axis=1) <= k
-            found.append((distance[keep].reshape(-1, k), nearest[keep].reshape(-1, k)))
-        distance, nearest = map(np.vstack, zip(*found, strict=True))
-        return distance, nearest
-
-
-class ScanIndex(Index):
-    """An index that looks at every row, bar needless copies. A subclass supplies ``_find``."""
+class Index:
+    """A copy of some rows, lifted by U, to be searched. A subclass supplies ``_find``."""
 
     def __init__(
         self, rows: Floats, low_rank: Floats | None = None, *, ties: Ints | None = None
     ) -> None:
-        super().__init__(rows, low_rank)
+        self.low_rank = np.zeros((rows.shape[1], 0)) if low_rank is None else low_rank
+        self.lifted = distances.lift(rows.copy(), self.low_rank)
         n, ties = len(rows), tie_order(number_rows(rows)) if ties is None else ties
         listed, turns = rows.take(ties, axis=0), np.arange(n)  # equal rows are listed together
         is_first = np.r_[True, (listed[1:] != listed[:-1]).any(axis=1)]
@@ -79,20 +47,46 @@ class ScanIndex(Index):
         self._order = ties[np.argsort(earlier[ties], kind="stable")]
         self._earlier_copies = earlier[self._order]
 
+    @property
+    def rows(self) -> Floats:
+        """The rows as they were given."""
+        return self.lifted[:, : len(self.low_rank)]
+
     def search(self, X: Floats, k: int, n_jobs: int | None = None) -> Found:
+        """Return the unsquared distances and row numbers of each query's k nearest rows."""
         n = self._worth_screening(k)
         return in_blocks(lambda part: self._find(X[part], k, n), len(X), n, k, n_jobs)
+
+    def search_others(
+        self, own: Ints, k: int, n_jobs: int | None = None, groups: Ints | None = None
+    ) -> Found:
+        """Search from the rows numbered ``own``, each without itself and the rest of its group.
+
+        k is reduced to the number of neighbours that every row can have.
+        """
+        n, found = len(self.rows), []
+        others = count_others(n, groups)
+        k = min(k, others)
+        wanted = k + n - others
+        for part in slices(len(own), 8 * BLOCK // wanted):
+            asking = own[part, None]
+            distance, nearest = self.search(self.rows[own[part]], wanted, n_jobs)
+            keep = nearest != asking if groups is None else groups[nearest] != groups[asking]
+            keep &= keep.cumsum(axis=1) <= k
+            found.append((distance[keep].reshape(-1, k), nearest[keep].reshape(-1, k)))
+        distance, nearest = map(np.vstack, zip(*found, strict=True))
+        return distance, nearest
 
     def _worth_screening(self, k: int) -> int:
         """Count the rows that can be among k neighbours: only the first k copies of a row can."""
         return int(np.searchsorted(self._earlier_copies, k))
 
-    @abstractmethod
     def _find(self, X: Floats, k: int, n: int) -> Found:
         """Find the k nearest among the first n rows in screening order."""
+        raise NotImplementedError
 
 
-class NeighborIndex(ScanIndex):
+class NeighborIndex(Index):
     """Search under M(x) = diag(w(x)) + U Uᵀ.
 
     All rows are screened in float32, and the few that may be nearest are settled in float64.
@@ -185,7 +179,7 @@ class NeighborIndex(ScanIndex):
         return np.sqrt(D), nearest
 
 
-class TableIndex(ScanIndex):
+class TableIndex(Index):
     """Search under a distance that is no matrix product. Set ``table`` to what tabulates it."""
 
     table: Callable[[Floats, Floats], Floats]

@@ -11,11 +11,6 @@ from eaml._support.arrays import Floats, Ints
 TIE_BONUS = 1e-12
 
 
-def relative_weights(log_weights: Floats) -> Floats:
-    """Return weights with the nearest neighbour's at 1, so that they cannot all underflow."""
-    return np.exp(log_weights - log_weights[:, :1])
-
-
 def tally(votes: Ints, n_classes: int, weights: Floats | None = None) -> Floats:
     """Add up each class's votes, or their ``weights``, into shape (n_queries, n_classes)."""
     cells = votes + n_classes * np.arange(len(votes))[:, None]
@@ -42,28 +37,22 @@ def shares(votes: Ints, n_classes: int, weights: Floats | None = None) -> Floats
     return totals / totals.sum(axis=1, keepdims=True)
 
 
-def accuracy_by_k(
-    votes: Ints, truth: Ints, n_classes: int, class_weights: Floats | None = None
-) -> Floats:
+def accuracy_by_k(votes: Ints, truth: Ints, worth: Floats) -> Floats:
     """Return the accuracy of the vote among the first k neighbours, for k = 1, 2, ...
 
-    ``class_weights`` weigh both the votes and the queries.
+    ``worth`` has a weight for each class, which applies to both the votes and the queries.
     """
-    worth = np.ones(n_classes) if class_weights is None else class_weights
     first = (votes[:, :k] for k in range(1, votes.shape[1] + 1))
-    right = np.array([winner(v, tally(v, n_classes) * worth) == truth for v in first])
+    right = np.array([winner(v, tally(v, len(worth)) * worth) == truth for v in first])
     return (right * worth[truth]).sum(axis=1) / worth[truth].sum()
 
 
-def squared_error_by_k(
-    votes: Ints, weights: Floats, truth: Ints, n_classes: int, class_weights: Floats | None = None
-) -> Floats:
+def squared_error_by_k(votes: Ints, weights: Floats, truth: Ints, worth: Floats) -> Floats:
     """Return the squared error of the first k neighbours' weighted shares, for k = 1, 2, ..."""
-    totals, queries, errors = np.zeros((len(votes), n_classes)), np.arange(len(votes)), []
-    importance = np.ones(len(truth)) if class_weights is None else class_weights[truth]
+    totals, queries, errors = np.zeros((len(votes), len(worth))), np.arange(len(votes)), []
     for column, weight in zip(votes.T, weights.T, strict=True):
         totals[queries, column] += weight
         misses = totals / totals.sum(axis=1, keepdims=True)
         misses[queries, truth] -= 1
-        errors.append((importance @ misses**2).sum())
+        errors.append((worth[truth] @ misses**2).sum())
     return np.array(errors)

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # Assignment 7: Mining when the labels are wrong
 #
-# A hard negative is an item of another class that looks just like the anchor. But what if it
-# *is* just like the anchor, and was filed twice under two labels? You will build two families of
+# A hard negative is an item of another class that looks just like the query. But what if it
+# *is* just like the query, and was filed twice under two labels? You will build two families of
 # miners, train with each, and find out which of them such **false negatives** can fool.
 #
 # You need chapters 3 and 21. Allow two to three hours. There are 30 marks.
@@ -68,10 +68,10 @@ def personal_data(student_id):
 # %% [markdown]
 # ## 1. A window of ranks
 #
-# We describe a miner by a table $P$, in which $P_{ij}$ is the chance that anchor $i$ takes item $j$
+# We describe a miner by a table $P$, in which $P_{ij}$ is the chance that query $i$ takes item $j$
 # as its negative. Each row adds up to 1, and is 0 wherever $y_j = y_i$.
 #
-# Row $i$ of `T` holds the distances from anchor $i$. Sort that anchor's negatives, nearest first.
+# Row $i$ of `T` holds the distances from query $i$. Sort that query's negatives, nearest first.
 # Pass over the first `skip` of them, and give equal chances to the next `count`, or to all that
 # are left if there are fewer. At least one is always left. Break ties as you like.
 #
@@ -103,7 +103,7 @@ def check_7_1():
     chances = np.array(
         [[0, 0, 2, 0], [0, 0, 2, 0], [1, 1, 0, 0], [1, 0, 1, 0]]
     )
-    why = "After one is skipped, the first two anchors have only one left."
+    why = "After one is skipped, the first two queries have only one left."
     expect(window_chances, T, y, 1, 2, gives=chances / 2, why=why)
 
 
@@ -139,7 +139,7 @@ def cases_7_1(marker):
 # every distance to the range from `floor` to 1.4, so that no weight is infinite.
 #
 # Your function must work in 2000 dimensions, where $q$ is too small for floating point. Work with
-# logarithms, and take out the largest of each anchor's *negatives* before you exponentiate.
+# logarithms, and take out the largest of each query's *negatives* before you exponentiate.
 
 
 # %%
@@ -201,13 +201,13 @@ def cases_7_2(marker):
 #
 # We need not draw the negatives at all, as we can average over the draw. Row $e_i$ of `E` is an
 # embedding, $t_{ij} = \lVert e_i - e_j \rVert$, and item `positives[i]`, written $i^+$, is the
-# positive of anchor $i$. With a margin $\gamma$, return
+# positive of query $i$. With a margin $\gamma$, return
 #
 # $$
 # L = \frac{1}{n} \sum_i \sum_j P_{ij} \max(0,\, t_{ii^+} - t_{ij} + \gamma).
 # $$
 #
-# Do not assume that the rows of `E` have length 1, or that an anchor is its positive's positive.
+# Do not assume that the rows of `E` have length 1, or that a query is its positive's positive.
 
 
 # %%
@@ -225,7 +225,7 @@ def expected_loss(E, positives, P, margin):
 # Check 7.3 (3 marks): expected_loss
 @run_check
 def check_7_3():
-    why = "Anchor 1 pays half of 3 - 1 + 0.5, and anchor 2 pays 5 - 1 + 0.5."
+    why = "Query 1 pays half of 3 - 1 + 0.5, and query 2 pays 5 - 1 + 0.5."
     loss = (2.5 / 2 + 4.5) / 4
     expect(expected_loss, *small_batch(), 0.5, gives=loss, why=why)
 
@@ -246,7 +246,7 @@ def triplet_cases(marker, **how):
     marker.compare(1, title, lambda: random_batch(rng), **how)
     title = "some triplets are satisfied"
     marker.compare(1, title, lambda: random_batch(rng, rng.random()), **how)
-    title = "an anchor is not its positive's positive"
+    title = "a query is not its positive's positive"
     marker.compare(1, title, lambda: random_batch(rng, mutual=False), **how)
 
 
@@ -273,11 +273,11 @@ def cases_7_3(marker):
 def expected_gradient(E, positives, P, margin):
     """Return the gradient of expected_loss, in the shape of E."""
     # BEGIN SOLUTION
-    anchors = np.arange(len(E))
+    queries = np.arange(len(E))
     t = np.linalg.norm(E[:, None] - E, axis=2)
-    active = t[anchors, positives][:, None] - t + margin > 0
+    active = t[queries, positives][:, None] - t + margin > 0
     slopes = -P * active / len(E)  # dL/dt
-    slopes[anchors, positives] -= slopes.sum(axis=1)
+    slopes[queries, positives] -= slopes.sum(axis=1)
     both_ends = slopes + slopes.T
     forces = np.divide(both_ends, t, out=np.zeros_like(t), where=t > 0)
     return forces.sum(axis=1, keepdims=True) * E - forces @ E
@@ -474,7 +474,7 @@ alphabets = omniglot.alphabet[held_out]
 # %% [markdown]
 # The next cell trains a linear map from that start, with four miners and three seeds. A batch holds
 # eight drawings of each of six characters. With **split labels**, each character is filed under two
-# labels, so every anchor has four false negatives. For nDCG, a result gains 3 for the right
+# labels, so every query has four false negatives. For nDCG, a result gains 3 for the right
 # character, and 1 for another of its alphabet. Before you run the cell, write down which miner you
 # expect to suffer most from the split.
 
@@ -563,7 +563,7 @@ plots.show(figure, "False negatives and two scores, for four miners.")
 # why this experiment may not carry over to the shop.
 
 # %% [markdown]
-# **Model answer.** Of an anchor's 44 negatives, 4 are false, or 9%, and no mining takes just that
+# **Model answer.** Of a query's 44 negatives, 4 are false, or 9%, and no mining takes just that
 # share. Hardest and distance-weighted mining take over 90%, as false negatives are the nearest.
 # They then push drawings of one character apart, and lose about 2.5 and 2 points of MAP@R, which
 # leaves them no better than untrained. Skipping four takes about 6%, and like no mining loses
@@ -576,7 +576,7 @@ plots.show(figure, "False negatives and two scores, for four miners.")
 # %% [markdown]
 # ### Question 7.2 (4 marks): Why random negatives stop teaching
 #
-# Let the anchor be fixed, and let a negative be uniform on the unit sphere in $c$ dimensions. Their
+# Let the query be fixed, and let a negative be uniform on the unit sphere in $c$ dimensions. Their
 # cosine $s$ then has a density proportional to $(1 - s^2)^{(c-3)/2}$. Derive $q(t)$. Show without
 # integrating that $s$ has variance $1/c$. With the positive at distance 0.8 and a margin of 0.2, bound
 # the chance that the triplet has a cost when $c = 128$. What does a higher `floor` protect against?
@@ -586,7 +586,7 @@ plots.show(figure, "False negatives and two scores, for four miners.")
 
 # %% [markdown]
 # **Model answer.** On the sphere $s = 1 - t^2/2$, so $1 - s^2 = t^2 (1 - t^2/4)$ and
-# $\lvert ds/dt \rvert = t$, which together give $q$. Take the anchor as the first axis, so that $s$ is
+# $\lvert ds/dt \rvert = t$, which together give $q$. Take the query as the first axis, so that $s$ is
 # the negative's first coordinate. The $c$ squared coordinates add up to 1 and have equal means, and
 # $s$ has mean 0, so its variance is $1/c$. The triplet has a cost if $t < 1$, that is, if $s > 1/2$.
 # By Chebyshev's inequality and symmetry this has a chance of at most

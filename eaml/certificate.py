@@ -3,7 +3,7 @@
 1. :class:`Drift` bounds the change of the log-scales within a ball round the query.
 2. :class:`Scores` turns that into an interval for each nearby row's score: its squared distance
    less that of a pivot. Scores rank rows as distances do, but what all distances share cancels.
-3. :func:`vote_holds` asks whether any scores within those intervals could change the vote.
+3. :class:`Vote` asks whether any scores within those intervals could change the vote.
 4. :func:`certified_radius` finds by bisection a ball for which they cannot.
 
 A *friend* is a row of the predicted class, and a *rival* is any other. Tables of scores hold one
@@ -14,7 +14,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 
 from eaml._support.arrays import Bools, Floats, Ints
@@ -24,6 +24,7 @@ from eaml.neighbors import distances, vote
 from eaml.neighbors.index import NeighborIndex
 
 LogWeights = Callable[[Floats], Floats | None]
+Weigh = Callable[[Floats, bool], Floats]
 
 #: Besides the k voters, this many rivals and k/4 more get an interval; the rest share one bound.
 #: For k = 1, which needs no sorting, there is time for twice as many.
@@ -32,16 +33,6 @@ SPARE_RIVALS = 10
 OCTAVES, STEPS = 28, 10
 #: Every bound is widened by this share of the numbers behind it: thousands of rounding errors.
 ROUNDING = 1e-12
-
-
-def log_scale_slopes(field: MetricField, radius: float = np.inf) -> Floats:
-    """Return L_j = range(S_·j)·(diam(W) + 2βR)/4, which bounds ‖∇s_j‖ where ‖x‖ ≤ R = ``radius``.
-
-    β is the gate's ``bend``. For a linear gate it is 0, and the bound holds everywhere.
-    """
-    spread, bend = np.ptp(field.log_scales, axis=0), field.gate.bend()
-    steepest = pdist(field.gate.weights).max(initial=0) + (2 * bend * radius if bend else 0)
-    return spread * np.where(spread, steepest, 0) / 4
 
 
 class Drift:
@@ -131,60 +122,50 @@ class Scores:
         return factor * self.heaviest + self.shared
 
 
-def vote_holds(
-    low: Floats,
-    high: Floats,
-    rest: Floats,
-    rival_class: Ints,
-    k: int,
-    weigh: Callable[[Floats, bool], Floats] | None = None,
-    worth: Floats | None = None,
-) -> Bools:
-    """Tell for each query whether the friends win whatever the scores, within their intervals.
+class Vote:
+    """Whether the friends win among k voters whatever the scores, within their intervals.
 
-    Parameters
-    ----------
-    low, high : ndarray of shape (n_rows, m)
-        The ends of the scores of at least k rows. Only the first k may be friends.
-    rest : ndarray of shape (m,)
-        A lower end for every rival that is not listed.
-    rival_class : ndarray of shape (n_rows, m)
-        0 for a friend, and otherwise a number from 1 up for the row's class.
-    k : int
-    weigh : callable, optional
-        ``weigh(score, most)`` is the most, or the least, that a vote with this score can weigh.
-        By default all votes count alike.
-    worth : ndarray of shape (n_classes, m), optional
-        A factor on the votes of each class, which is 1 for the friends.
+    ``classes``, of shape (n_rows, m), holds the class of each row that a query examines. There are
+    at least k rows, and only the first k may be friends. ``worth`` is a factor on each class's
+    votes. The vote is ``exact`` if all votes count alike, so that no rounding can decide a tie.
     """
-    if worth is not None and weigh is None:
-        weigh = _weigh_alike
-    heaviest = 1 if worth is None else worth[1:].max(axis=0)
-    low = np.where(rival_class, low, np.inf)
-    ours = _least(np.where(rival_class[:k], np.inf, high[:k]), k)
-    theirs = np.minimum(_least(low, k), rest)[::-1]
-    # The i-th friend's vote is guaranteed unless the (k + 1 − i)-th rival can get ahead of it.
-    sure = ours < theirs
-    if weigh is None:
-        support = sure.sum(axis=0)
-        holds = (2 * support > k) | ((2 * support == k) & (ours[0] < theirs[-1]))
-    else:
-        support = (sure * weigh(ours, False)).sum(axis=0) * (1 - 1000 * ROUNDING)
-        holds = (~sure * weigh(theirs, True)).sum(axis=0) * heaviest < support
-    n_classes = int(rival_class.max()) + 1 if worth is None else len(worth)
-    if (k < 3 and worth is None) or n_classes < 3 or holds.all():
-        return holds
 
-    # Rivals of different classes do not add up. None can vote from behind k other rows.
-    last = _least(high, k)[-1]
-    if weigh is None:
-        # A tie goes to the nearest member, so a rival that may be nearest counts a little more.
-        each, unseen = (low <= last) + (low <= ours[0]) / (2 * len(low)), k * (rest <= last)
-    else:
-        each, unseen = (low <= last) * weigh(low, True), k * (rest <= last) * weigh(rest, True)
-    totals = vote.tally(rival_class.T, n_classes, each.T) * (1 if worth is None else worth.T)
-    strongest = totals.max(axis=1) + unseen * heaviest
-    return holds | ((strongest <= support) & (support > 0))
+    def __init__(self, classes: Ints, predicted: Ints, k: int, worth: Floats, exact: bool) -> None:
+        self.classes, self.k, self.worth, self.exact = classes, k, worth, exact
+        self.is_rival = classes != predicted
+        second, first = np.sort(worth)[-2:]
+        self.our_worth = worth[predicted]
+        self.their_worth = np.where(self.our_worth == first, second, first)  # at most
+        # With fewer classes or voters than this, a split among the rivals never helps.
+        self.may_split = len(worth) > 2 and k > (2 if exact else 1)
+
+    def __call__(self, low: Floats, high: Floats, rest: Floats, weigh: Weigh) -> Bools:
+        """Take the ends of the scores, and ``rest``: a lower end for all the unlisted rivals.
+
+        ``weigh(score, most)`` is the most, or the least, that a vote with this score can weigh.
+        """
+        k = self.k
+        low = np.where(self.is_rival, low, np.inf)
+        ours = _least(np.where(self.is_rival[:k], np.inf, high[:k]), k)
+        theirs = np.minimum(_least(low, k), rest)[::-1]
+
+        def danger(score: Floats) -> Floats:
+            # A rival counts a little more if it may win a tie: as the nearest, or by rounding.
+            wins_ties = score <= ours[0] if self.exact else True
+            return weigh(score, True) * (1 + 1000 * ROUNDING * wins_ties)
+
+        # The i-th friend's vote is guaranteed unless the (k + 1 − i)-th rival can get ahead of it.
+        sure = ours < theirs
+        support = self.our_worth * (sure * weigh(ours, False)).sum(axis=0)
+        threat = self.their_worth * (~sure * danger(theirs)).sum(axis=0)
+        if self.may_split and not (threat < support).all():
+            # Rivals of different classes do not add up. None can vote from behind k other rows.
+            last = _least(high, k)[-1]
+            each = (low <= last) * danger(low)
+            listed = vote.tally(self.classes.T, len(self.worth), each.T) * self.worth
+            unlisted = k * (rest <= last) * danger(rest) * self.their_worth
+            threat = np.fmin(threat, listed.max(axis=1) + unlisted)
+        return (threat <= support) & (support > 0)
 
 
 def certified_radius(
@@ -205,6 +186,8 @@ def certified_radius(
     """
     k, lengths = voters.shape[1], _length(index.rows)
     weighted = log_weights(np.ones((1, 1))) is not None
+    exact = class_weights is None and not weighted
+    worth = np.ones(labels.max() + 1) if class_weights is None else class_weights
     against = (labels[voters] != predicted[:, None]).sum(axis=1)
     spare = 2 * SPARE_RIVALS if k == 1 else SPARE_RIVALS + k // 4
     distance, rivals = index.search_rivals(X, against.max() + spare, k, labels, predicted, n_jobs)
@@ -216,15 +199,10 @@ def certified_radius(
     @np.errstate(over="ignore", invalid="ignore")  # inf or NaN gives a test that fails
     def certify(part: slice) -> Floats:
         rows = examined[part].T.copy()
-        # The classes, renumbered so that the predicted one is 0
-        rival_class = (labels[rows] - predicted[part]) % (labels.max() + 1)
-        worth = None
-        if class_weights is not None:
-            classes = np.arange(len(class_weights))[:, None] + predicted[part]
-            worth = class_weights.take(classes, mode="wrap") / class_weights[predicted[part]]
+        wins = Vote(labels[rows], predicted[part], k, worth, exact)
         # Weights need true distances, which the scores are closest to if x is the pivot.
         scores = Scores(field, index, X[part], examined[part], 0 if weighted else k)
-        scores.now[k:-1][rival_class[k:] == 0] = np.inf  # padding, where the rivals ran out
+        scores.now[k:-1][~wins.is_rival[k:]] = np.inf  # padding, where the rivals ran out
         size = _length(X[part]) + lengths[rows].max(axis=0)
         stretch = np.sqrt(scores.largest_eigenvalue())
 
@@ -234,9 +212,9 @@ def certified_radius(
             pivot = -high[-1], scores.largest_eigenvalue(factor) * radius**2 - low[-1]
             # For the rest, dist(x′, z) ≥ exp(−ψ/2)·(dist(x, z) − Δ·√λ_max).
             gap = np.maximum(beyond[part] * (1 - ROUNDING) - radius * stretch, 0)
-            weigh = partial(_weigh, log_weights, pivot, high[:k].min(axis=0)) if weighted else None
             rest = gap**2 / factor - pivot[1]
-            return vote_holds(low[:-1], high[:-1], rest, rival_class, k, weigh, worth)
+            weigh = partial(_weigh, log_weights, pivot, high[:k]) if weighted else _weigh_alike
+            return wins(low[:-1], high[:-1], rest, weigh)
 
         return _largest_passing(holds, size)
 
@@ -245,16 +223,16 @@ def certified_radius(
 
 
 def _weigh(
-    log_weights: LogWeights, pivot: tuple[Floats, Floats], unit: Floats, score: Floats, most: bool
+    log_weights: LogWeights, pivot: tuple[Floats, Floats], voters: Floats, score: Floats, most: bool
 ) -> Floats:
-    """Bound a vote's weight from both ends of D(x′, z*). The score ``unit`` weighs at least 1."""
-    D = np.vstack([unit + pivot[1], score + pivot[0 if most else 1]])
+    """Bound a vote's weight from both ends of D(x′, z*). The best voter weighs at least 1."""
+    D = np.vstack([voters.min(axis=0) + pivot[1], score + pivot[0 if most else 1]])
     logarithm = np.asarray(log_weights(np.sqrt(D.clip(0, 1e200)).T)).T
     return np.exp(logarithm[1:] - logarithm[0]).reshape(score.shape)
 
 
 def _weigh_alike(score: Floats, most: bool) -> Floats:
-    return np.ones_like(score)
+    return np.ones(1)
 
 
 def _largest_passing(test: Callable[[Floats], Bools], top: Floats) -> Floats:

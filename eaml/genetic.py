@@ -4,7 +4,7 @@ A population is an array with one genome in each row. Every operator takes the r
 that it should use, and returns a new array.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -201,6 +201,23 @@ class GeneticSearch:
         callback : callable, optional
             Called with each :class:`Generation`, the first included.
         """
+        genomes, costs = [], []
+        for generation in self.generations(function, lower, upper, start, random_state):
+            genomes.append(generation.population[0].copy())
+            costs.append(generation.costs[0])
+            if callback is not None:
+                callback(generation)
+        return SearchResult(np.array(genomes), np.array(costs), generation)
+
+    def generations(
+        self,
+        function: Callable[[Floats], ArrayLike],
+        lower: ArrayLike,
+        upper: ArrayLike,
+        start: ArrayLike | None = None,
+        random_state: Seed = None,
+    ) -> Iterator[Generation]:
+        """Yield the generations of :meth:`minimize`. Each is bred only when it is asked for."""
         rng = make_rng(random_state)
         lower, upper, start = _check_box(lower, upper, start)
         children: Floats = rng.uniform(lower, upper, (self.population_size, len(start)))
@@ -210,16 +227,13 @@ class GeneticSearch:
         population: Floats = children[:0]  # the first generation has no parents
         costs = child_costs[:0]
 
-        genomes, history, lowest, stalled = [], [], np.inf, 0
+        lowest, stalled = np.inf, 0
         steps = np.linspace(self.initial_step, self.final_step, self.max_generations)
         for t in range(self.max_generations + 1):
             kept = self.survive(costs, child_costs)
             population = np.vstack([population, children])[kept]
             costs = np.vstack([costs, child_costs])[kept]
-            genomes.append(population[0].copy())
-            history.append(costs[0])
-            if callback is not None:
-                callback(Generation(population, costs))
+            yield Generation(population, costs)
 
             stalled = 0 if costs[:, 0].min() < lowest else stalled + 1
             lowest = min(lowest, costs[:, 0].min())
@@ -227,7 +241,6 @@ class GeneticSearch:
                 break
             children = self._breed(population, lower, upper, steps[t], rng)
             child_costs = _evaluate(function, children)
-        return SearchResult(np.array(genomes), np.array(history), Generation(population, costs))
 
     def _breed(
         self, ranked: Floats, lower: Floats, upper: Floats, step: float, rng: np.random.Generator

@@ -94,8 +94,8 @@ def test_no_scores_within_the_intervals_beat_a_vote_that_holds(k, weighted):
     high, rest = low + rng.integers(0, 3, low.shape), rng.integers(3, 14, m).astype(float)
     classes = rng.integers(1, 4, low.shape)
     classes[:k] *= rng.random((k, m)) < 0.5
-    weigh = (lambda score, most: 0.75**score) if weighted else None
-    holds = certificate.vote_holds(low, high, rest, classes, k, weigh)
+    wins = certificate.Vote(classes, np.zeros(m, int), k, np.ones(4), exact=not weighted)
+    holds = wins(low, high, rest, lambda score, most: 0.75**score if weighted else 1.0)
     assert 50 < holds.sum() < m - 50
 
     # Every row takes either end, equal scores favour the rivals, and k unlisted rivals join in.

@@ -5,7 +5,7 @@ import pytest
 
 from eaml import GradientEAMLClassifier, MetricField, QuadraticGate, theory
 from eaml.datasets import make_regions
-from eaml.theory.geometry import query_gradient
+from eaml.theory.lipschitz import query_gradient
 from tests.problems import random_problem
 from tests.test_certificate import WEIGHTS, GivenField, assert_stable, moves
 

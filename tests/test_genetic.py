@@ -79,6 +79,15 @@ def test_default_search_spends_1230_evaluations_in_the_box_and_never_gets_worse(
     assert result.costs[-1, 0] < 0.05 < control.costs[-1, 0]
 
 
+def test_a_generation_is_bred_only_when_it_is_asked_for():
+    seen = []
+    run = GeneticSearch().generations(lambda p: seen.append(p) or bowl(p), LOWER, UPPER, None, 0)
+    best = [next(run).population[0] for _ in range(3)]
+    assert len(seen) == 3
+    result = GeneticSearch().minimize(bowl, LOWER, UPPER, random_state=0)
+    assert_array_equal(best, result.genomes[:3])
+
+
 def test_a_start_at_the_optimum_is_kept_until_patience_runs_out():
     result = GeneticSearch(population_size=7).minimize(bowl, LOWER, UPPER, start=np.full(6, 1.5))
     assert_array_equal(result.genomes, np.full((16, 6), 1.5))

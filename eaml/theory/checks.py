@@ -1,17 +1,22 @@
-"""What the checks of all the theorems share: a verdict, the box, and fields at its corners."""
+"""What the checks of all the theorems share: a verdict, the box, and a search for bad cases."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import minimize
 
 from eaml._support.arrays import Floats, Seed
 from eaml._support.inputs import check_number, make_rng
 from eaml.estimators.classifier import EAMLClassifier
 from eaml.field import MetricField, join_genome
 from eaml.gate import AnchorGate
+from eaml.genetic import GeneticSearch
 
 TOLERANCE = 1e-9  # the relative excess over a bound that is put down to floating point
+PROBE = 1e-7  # the finite-difference step, as a fraction of the box's width
 
 
 class Check(NamedTuple):
@@ -140,3 +145,89 @@ def hostile_fields(
     gates = [AnchorGate(gate.anchors, gate.temperature / factor) for factor in (1, 10, 100)]
     corners = box.corners(n, random_state)
     return [MetricField.from_genome(gates[i % 3], corners[i], box.floor) for i in range(n)]
+
+
+def worst_case(
+    badness: Callable[[Floats], ArrayLike],
+    lower: ArrayLike,
+    upper: ArrayLike,
+    starts: ArrayLike | None = None,
+    *,
+    generations: int = 20,
+    polish: int = 30,
+    random_state: Seed = None,
+) -> tuple[float, Floats]:
+    """Search a box for the largest value of a function, and return it with its place.
+
+    A genetic search sets out from the worst of the ``starts``, and L-BFGS climbs on from the
+    worst point that it finds. The value is one that the function really takes, so the true
+    maximum is no smaller. It may be larger.
+
+    Parameters
+    ----------
+    badness : callable
+        Maps an array of candidates, one in each row, to one finite number for each.
+    lower, upper : array-like of shape (p,)
+    starts : array-like of shape (n_starts, p), optional
+        Suspects, which are clipped to the box. By default its centre.
+    generations : int, default=20
+        Each costs 30 candidates.
+    polish : int, default=30
+        About how many gradients L-BFGS may take. Each costs p + 1 candidates.
+    random_state : int, Generator or None, default=None
+
+    Examples
+    --------
+    >>> from eaml.theory import worst_case
+    >>> value, place = worst_case(lambda v: v[:, 0] - v[:, 1] ** 2, [-1, -1], [1, 1])
+    >>> round(value, 6), abs(place).round(3)
+    (1.0, array([1., 0.]))
+    """
+    check_number("polish", polish, 0, whole=True)
+    low, high = np.asarray(lower, dtype=np.float64), np.asarray(upper, dtype=np.float64)
+
+    def values(candidates: Floats) -> Floats:
+        return np.asarray(badness(candidates), dtype=np.float64)
+
+    suspects = np.atleast_2d((low + high) / 2 if starts is None else starts).clip(low, high)
+    search = GeneticSearch(max_generations=generations, patience=None, initial_spread=1.0)
+    start = suspects[values(suspects).argmax()]
+    found = search.minimize(lambda v: -values(v), low, high, start=start, random_state=random_state)
+    worst, place = float(-found.costs[-1, 0]), found.genomes[-1]
+    scale, width = abs(worst) or 1.0, np.where(high > low, high - low, 1)
+
+    def cost_and_gradient(unit: Floats) -> tuple[float, Floats]:  # on the box scaled to [0, 1]ᵖ
+        nonlocal worst, place
+        steps = np.where(unit > 0.5, -PROBE, PROBE)
+        candidates = (low + width * np.vstack([unit, unit + np.diag(steps)])).clip(low, high)
+        seen = values(candidates)
+        if seen[0] > worst:
+            worst, place = float(seen[0]), candidates[0]
+        return -seen[0] / scale, (seen[0] - seen[1:]) / steps / scale
+
+    if polish:
+        options = {"maxfun": polish, "ftol": 1e-12, "gtol": 1e-9}
+        unit, bounds = (place - low) / width, [(0, 1)] * len(low)
+        minimize(cost_and_gradient, unit, jac=True, bounds=bounds, options=options)
+    return worst, place
+
+
+def worst_in_ball(
+    badness: Callable[[Floats], ArrayLike], radius: float, starts: Floats, random_state: Seed
+) -> tuple[float, Floats]:
+    """Run :func:`worst_case` over a ball about the origin, in place of a box.
+
+    A candidate is a point, or several: ``starts`` has shape (n, d) or (n, n_points, d).
+    """
+
+    def inside(candidates: Floats) -> Floats:  # pull each point that is too long back to the rim
+        points = candidates.reshape(-1, *starts.shape[1:])
+        length = np.linalg.norm(points, axis=-1, keepdims=True)
+        return points * np.divide(radius, length, out=np.ones_like(length), where=length > radius)
+
+    corner = np.full(starts[0].size, radius)
+    suspects = inside(starts).reshape(len(starts), -1)
+    worst, place = worst_case(
+        lambda v: badness(inside(v)), -corner, corner, suspects, random_state=random_state
+    )
+    return worst, inside(place)[0]

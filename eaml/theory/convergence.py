@@ -7,9 +7,8 @@ from numpy.typing import ArrayLike
 
 from eaml._support.arrays import Floats, Seed
 from eaml._support.inputs import check_number, make_rng
-from eaml.genetic import Generation, GeneticSearch, mutate, reflect
-from eaml.theory.checks import Box, Check
-from eaml.theory.search import worst_case
+from eaml.genetic import GeneticSearch, mutate, reflect
+from eaml.theory.checks import Box, Check, worst_case
 
 
 def log10_hit_chance(search: GeneticSearch, n_genes: int, side: float) -> float:
@@ -140,10 +139,6 @@ def check_descent(
     return Check(0.0, float(np.diff(curve).max()), curve)
 
 
-class _Reached(Exception):
-    """Ends a search that has met its target."""
-
-
 def hitting_time(
     search: GeneticSearch,
     function: Callable[[Floats], ArrayLike],
@@ -161,16 +156,8 @@ def hitting_time(
     >>> hitting_time(GeneticSearch(), lambda genomes: genomes[:, 0], [-1], [1], target=0.0)
     0.0
     """
-    time = 0.0
-
-    def watch(generation: Generation) -> None:
-        nonlocal time
+    run = search.generations(function, lower, upper, random_state=random_state)
+    for time, generation in enumerate(run):
         if generation.costs[:, 0].min() <= target:
-            raise _Reached
-        time += 1
-
-    try:
-        search.minimize(function, lower, upper, random_state=random_state, callback=watch)
-    except _Reached:
-        return time
+            return float(time)
     return np.inf

@@ -13,9 +13,8 @@ from eaml.field import split_genome
 from eaml.gate import LinearGate
 from eaml.neighbors.distances import query_terms, reference_terms
 from eaml.objective import to_odds
-from eaml.theory.checks import Box, Check
-from eaml.theory.continuity import distance_lipschitz
-from eaml.theory.search import worst_case
+from eaml.theory.checks import Box, Check, worst_case
+from eaml.theory.positivity import distance_lipschitz
 
 
 def neighbor_error(

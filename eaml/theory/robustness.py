@@ -1,31 +1,23 @@
-"""Theorem 4, a search for moves that change a prediction, and checks of both kinds of radius."""
+"""Theorem 4's radius, and a search for the moves that change a prediction."""
 
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eaml._support.arrays import Floats, Seed
+from eaml._support.arrays import Floats, Ints, Seed
 from eaml._support.inputs import as_points, check_number, check_rows, make_rng
 from eaml._support.threads import BLOCK, slices
 from eaml.estimators.classifier import EAMLClassifier
 from eaml.estimators.voting import FieldRule
 from eaml.field import MetricField
-from eaml.neighbors.distances import lift, paired
 from eaml.theory.checks import Box, Check
-from eaml.theory.geometry import (
-    anchor_gate,
-    borders,
-    enclosing_radius,
-    into_ball,
-    query_gradient,
-    unit,
-)
-from eaml.theory.lipschitz import box_lipschitz
-from eaml.theory.rays import RaySearch
-from eaml.theory.search import worst_case
+from eaml.theory.lipschitz import anchor_gate, enclosing_radius, query_gradient, query_lipschitz
 
 Model = TypeVar("Model", bound=FieldRule)
+
+RUNGS = np.linspace(0, 1, 9)[1:]  # where a ray is tried, before its first flip is bisected
+TARGETS = 6  # how many of the nearest rivals a search sets out for
 
 
 class Flips(NamedTuple):
@@ -35,19 +27,6 @@ class Flips(NamedTuple):
     distance: Floats
     #: The raw rows there, of shape (n, d); the given row if none was found.
     points: Floats
-
-
-def query_lipschitz(box: Box, temperature: float, radius: float) -> float:
-    """Return C = √λ_hi + R·L_M/√λ_lo: no distance changes faster as the query moves.
-
-    ``temperature`` is τ, and ``radius`` is R, which no input or anchor is longer than.
-
-    >>> from eaml.theory import Box, query_lipschitz
-    >>> round(query_lipschitz(Box(n_features=4), temperature=1.0, radius=3.0))
-    9631
-    """
-    slope = box_lipschitz(box, temperature, radius)
-    return float(np.sqrt(box.lambda_hi) + radius * slope / np.sqrt(box.lambda_lo))
 
 
 def box_radius(model: EAMLClassifier, X: ArrayLike) -> Floats:
@@ -135,11 +114,11 @@ def find_flips(
     queries, rng = model.standardize(X), make_rng(random_state)
     parts = slices(len(queries), max(16, 8 * BLOCK // len(model.labels_)))
     moves = np.vstack([RaySearch(model, queries[part]).run(rounds, rng) for part in parts])
-    raw, found = check_rows(model, X), moves.any(axis=1)
+    raw = check_rows(model, X)
     points = np.where(moves, model.mean_ + model.scale_ * (queries + moves), raw)
-    # A cell beyond its limit has to come back to it before a move begins to count.
-    moves += (moves != 0) * (raw.clip(*model.limits_) - raw) / model.scale_
-    return Flips(np.where(found, np.linalg.norm(moves, axis=1), np.inf), points)
+    # Measured from the raw row, as a cell beyond its limit has first to come back to it.
+    distance = np.linalg.norm((points - raw) / model.scale_, axis=1)
+    return Flips(np.where(moves.any(axis=1), distance, np.inf), points)
 
 
 def check_radius(
@@ -169,39 +148,73 @@ def check_radius(
     return Check(float(radius[row]), float(flips.distance[row]), witness, lower=True)
 
 
-def check_query_slope(
-    field: MetricField,
-    box: Box,
-    X: ArrayLike,
-    *,
-    bound: float | None = None,
-    random_state: Seed = None,
-) -> Check:
-    """Search for the query x and the point z whose distance changes fastest as x moves.
+class RaySearch:
+    """The best flipping move so far for each standardised query: zero until one is found."""
 
-    Both range over the smallest ball about the origin that holds the standardised rows ``X`` and
-    the anchors. ``bound`` is by default :func:`query_lipschitz`; the witness is (x, z).
+    def __init__(self, model: FieldRule, queries: Floats) -> None:
+        self.model, self.queries, self.rows = model, queries, model.index_.rows
+        self.label = model.vote(queries)
+        self.move, self.length = np.zeros_like(queries), np.full(len(queries), np.inf)
 
-    >>> from eaml import AnchorGate, MetricField
-    >>> from eaml.theory import Box, check_query_slope
-    >>> field = MetricField(AnchorGate([[-1], [1]], 1.0), [[-3], [3]])
-    >>> check_query_slope(field, Box(1, 2, 0), [[-2], [2]], random_state=0).holds
-    True
-    """
-    U, gate, rng = field.low_rank, anchor_gate(field), make_rng(random_state)
-    rows = as_points(X, len(U))
-    R = enclosing_radius(gate, rows)
+    def vote(self, points: Floats) -> Ints:
+        model = self.model
+        raw = (model.mean_ + model.scale_ * points).clip(*model.limits_)  # as predict would round
+        return model.vote((raw - model.mean_) / model.scale_)
 
-    def slope(pairs: Floats) -> Floats:
-        x, z = (into_ball(half, R) for half in np.hsplit(pairs, 2))
-        each = np.arange(len(pairs))
-        D = paired(lift(x, U), field.weights_at(x), lift(z, U), each, each)
-        # ∇dist = ∇D / (2·dist)
-        dist = np.sqrt(np.where(D, D, 1))
-        return np.linalg.norm(query_gradient(field, x, z), axis=1) / (2 * dist)
+    def run(self, rounds: int, rng: np.random.Generator) -> Floats:
+        x, field = self.queries, self.model.field_
+        reach = 2 * np.linalg.norm(x, axis=1) + 2 * np.linalg.norm(self.rows, axis=1).max()
+        friend, rivals = self.sides(x, TARGETS)
+        for rival in [*rivals.swapaxes(0, 1), rivals.mean(axis=1)]:
+            self.try_rays(rival - x, np.linalg.norm(rival - x, axis=1))
+            self.try_rays(self.normal(x, friend[:, 0], rival), reach)
+        slopes = field.gate.slopes(x)
+        for towards in (slopes - field.gate(x)[:, None] @ slopes).swapaxes(0, 1):
+            self.try_rays(towards, reach)
+        for _ in range(rounds):
+            size = 10 ** rng.uniform(-1.5, 0.3, (len(x), 1))
+            ahead, there = unit(self.move), x + self.move
+            # The border that was crossed is most likely between the rows that hold the balance.
+            friends, rivals = self.sides(there, (self.model.n_neighbors_ + 1) // 2)
+            first = rng.integers(friends.shape[1])
+            normal = self.normal(there, friends[:, first:].mean(1), rivals[:, first:].mean(1))
+            self.try_rays(ahead + size * unit(normal), reach, whole=False)
+            self.try_rays(ahead + size * unit(rng.normal(size=x.shape)), reach, whole=False)
+        return self.move
 
-    x = np.vstack([rows, borders(gate, rows)])
-    starts, corner = np.hstack([x, R * unit(rng.normal(size=x.shape))]), np.full(2 * len(U), R)
-    worst, pair = worst_case(slope, -corner, corner, starts, random_state=rng)
-    bound = query_lipschitz(box, gate.temperature, R) if bound is None else bound
-    return Check(bound, worst, tuple(into_ball(pair.reshape(2, -1), R)))
+    def sides(self, points: Floats, count: int) -> tuple[Floats, Floats]:
+        """Return the nearest friends and the nearest rivals, each of shape (m, count, d)."""
+        distance = self.model.field_.pairwise_distances(points, self.rows)
+        friend = self.model.labels_ == self.label[:, None]
+        order = [np.where(side, distance, np.inf).argsort(axis=1) for side in (friend, ~friend)]
+        return self.rows[order[0][:, :count]], self.rows[order[1][:, :count]]
+
+    def normal(self, x: Floats, friend: Floats, rival: Floats) -> Floats:
+        """Return the direction in which the rival gains fastest on the friend."""
+        field = self.model.field_
+        return query_gradient(field, x, friend) - query_gradient(field, x, rival)
+
+    def try_rays(self, directions: Floats, reach: Floats, whole: bool = True) -> None:
+        """Keep a ray's first flip if it beats the best. Unless ``whole``, only its end is tried."""
+        directions = unit(directions * self.model.varies_)  # a constant feature affects no vote
+        rays = directions * np.minimum(self.length, reach)[:, None]
+        rungs = RUNGS if whole else RUNGS[-1:]
+        points = self.queries + rungs[:, None, None] * rays
+        flipped = self.vote(np.vstack(points)).reshape(len(rungs), -1) != self.label
+        better = np.flatnonzero(flipped.any(axis=0))
+        if len(better):
+            x, rays = self.queries[better], rays[better]
+            high = rungs[flipped[:, better].argmax(axis=0)]
+            low = high - rungs[0]
+            for _ in range(12):
+                middle = (low + high) / 2
+                flips = self.vote(x + middle[:, None] * rays) != self.label[better]
+                low, high = np.where(flips, low, middle), np.where(flips, middle, high)
+            self.move[better] = high[:, None] * rays
+            self.length[better] = np.linalg.norm(self.move[better], axis=1)
+
+
+def unit(vectors: Floats) -> Floats:
+    """Scale each row to length 1, unless it is zero."""
+    length = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors / np.where(length, length, 1)

@@ -65,7 +65,7 @@ def restart(tmp_path, monkeypatch):
             sys.modules.pop(name, None)
         importlib.invalidate_caches()
         started = time.time()
-        monkeypatch.setattr("eaml.benchmark.sources._start_time", lambda: started)
+        monkeypatch.setattr("psutil.Process.create_time", lambda process: started)
         time.sleep(0.02)  # files are stamped by a coarser clock
 
     monkeypatch.chdir(tmp_path)
@@ -261,6 +261,13 @@ def test_workers_that_still_hold_old_code_save_nothing():
     first = python(code + change + code)
     assert len(saved()) == 5 and "not saved" in first.stderr
     assert python(code).stdout.split() == ["1"] and len(saved()) == 10
+
+
+@pytest.mark.slow
+def test_workers_with_another_version_of_a_library_save_nothing():
+    result = python("import numpy; numpy.__version__ = '99'; run('svm', n_jobs=2)")
+    assert result.returncode == 0 and not saved()
+    assert "['numpy']" in result.stderr and "differs on a worker" in result.stderr
 
 
 @pytest.mark.slow

@@ -41,9 +41,8 @@ def noisy_column(sigma: float) -> str:
     return f"accuracy_sigma_{sigma:g}"
 
 
-def take(X: Any, rows: Ints) -> Any:
-    """Select rows of an array or a DataFrame."""
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+def take(data: Dataset, rows: Ints) -> tuple[Any, Any]:
+    return data.X.take(rows, axis=0), data.y[rows]
 
 
 class Recipe(NamedTuple):
@@ -72,9 +71,10 @@ def _score(recipe: Recipe, data: Dataset, train: Ints, test: Ints) -> Row:
     method, prepare, seed, noise, measure = recipe
     steps = [VarianceThreshold(), StandardScaler()] if prepare is None else [prepare]
     prepare = seeded(make_pipeline(*steps), seed)  # it has fit_transform, even if a step lacks one
-    y_train, y_test = data.y[train], data.y[test]
-    X_train = _dense(prepare.fit_transform(take(data.X, train), y_train))
-    X_test = _dense(prepare.transform(take(data.X, test)))
+    X_train, y_train = take(data, train)
+    X_test, y_test = take(data, test)
+    X_train = _dense(prepare.fit_transform(X_train, y_train))
+    X_test = _dense(prepare.transform(X_test))
 
     model = seeded(method, seed)
     row: Row = {"fit_seconds": _cpu_seconds(lambda: model.fit(X_train, y_train))}

@@ -9,6 +9,7 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -16,11 +17,9 @@ from eaml._support.arrays import Ints
 from eaml._support.inputs import check_n_jobs, check_number
 from eaml._support.progress import progress_bar
 from eaml._support.threads import single_threaded, without_openmp
-from eaml.benchmark.arguments import as_data, as_method, named
-from eaml.benchmark.cache import Cache
+from eaml.benchmark.cache import Cache, Code, Entry, running_code
 from eaml.benchmark.fold import WHERE, Dataset, Measure, Recipe, Row, noisy_column, score_fold, take
-from eaml.benchmark.protocol import NOISE
-from eaml.benchmark.sources import Sources, hash_sources
+from eaml.benchmark.protocol import NOISE, make_dataset, make_method
 
 # The CPU clock, the limit on threads and the warning filters belong to the whole process.
 _ONE_FOLD_AT_A_TIME = RLock()
@@ -87,63 +86,113 @@ def run(
     noise = tuple(noise) if isinstance(noise, Iterable) else (noise,)
     for sigma in noise:
         check_number("noise", sigma, 0)
-    models = {name: as_method(name, given) for name, given in named("methods", methods).items()}
-    tables = {name: as_data(name, given) for name, given in named("datasets", datasets).items()}
+    models = {name: _as_method(name, given) for name, given in _named("methods", methods).items()}
+    tables = {name: _as_data(name, given) for name, given in _named("datasets", datasets).items()}
     saved = None if cache is None else Cache(cache)
 
     rows: list[Row] = []
-    entries, tasks = [], []
+    tasks = []
     for dataset, data in tables.items():
-        for repeat, fold, train, test in _splits(data, n_repeats, n_folds, seed):
+        for repeat, fold, train, test in _splits(dataset, data, n_repeats, n_folds, seed):
             fold_seed = int(np.random.SeedSequence([seed, repeat, fold]).generate_state(1)[0])
-            rows_hash = _hash_rows(data, train, test) if saved else ""
+            rows_hash = joblib.hash([take(data, train), take(data, test)]) if saved else ""
             for method, model in models.items():
                 recipe = Recipe(model, data.prepare, fold_seed, noise, measure)
                 entry = saved.entry(method, recipe, rows_hash) if saved else None
-                scores = saved.read(entry) if saved and entry else None
-                if scores is None:
-                    tasks.append(delayed(_work)(len(rows), bool(entry), recipe, data, train, test))
+                scores = saved.read(entry) if saved and entry else {}
+                if not scores:
+                    tasks.append(delayed(_work)(len(rows), entry, recipe, data, train, test))
                 where = dataset, method, seed, repeat, fold, len(train), len(test)
-                rows.append(dict(zip(WHERE, where, strict=True)) | (scores or {}))
-                entries.append(entry)
+                rows.append(dict(zip(WHERE, where, strict=True)) | scores)
 
     # Unlike joblib's, this Parallel takes scikit-learn's settings to the workers. It also sets
     # their warning filters, which workers that are threads would leave behind in this process.
     parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
     bar = progress_bar(len(tasks), "fold", progress and bool(tasks))
     with bar as advance, warnings.catch_warnings():
-        for number, scores, sources in parallel(tasks):
-            row, entry = rows[number], entries[number]
-            row.update(scores)
+        for number, entry, scores, code in parallel(tasks):
+            rows[number] |= scores
             if saved and entry and "error" not in scores:  # the next run tries a failure again
-                saved.write(entry, scores, sources)
-            advance(f"{row['dataset']}, {row['method']}")
+                saved.write(entry, scores, code)
+            advance("{dataset}, {method}".format_map(rows[number]))
     return _as_frame(rows, noise)
 
 
-def _work(number: int, will_save: bool, *task: Any) -> tuple[int, Row, Sources]:
+def _work(number: int, entry: Entry | None, *fold: Any) -> tuple[int, Entry | None, Row, Code]:
+    """Score a fold, and say where the scores belong and which code gave them."""
     with _ONE_FOLD_AT_A_TIME, single_threaded(), without_openmp():
-        scores = score_fold(*task)
-        return number, scores, hash_sources() if will_save else {}
+        scores = score_fold(*fold)
+        return number, entry, scores, running_code(entry.modules) if entry else {}
 
 
-def _hash_rows(data: Dataset, train: Ints, test: Ints) -> str:
-    return joblib.hash([(take(data.X, part), data.y[part]) for part in (train, test)])
+def _named(what: str, given: Any) -> Mapping[str, Any]:
+    """Accept a dict, a list of names or one name, and return a dict."""
+    if not isinstance(given, Mapping):
+        is_list = isinstance(given, Iterable) and not isinstance(given, str)
+        names = list(given) if is_list else [given]
+        if not all(isinstance(name, str) for name in names):
+            raise ValueError(
+                f"{what} holds something that is not a name. Pass your own in a dict, such as "
+                "{'mine': SVC()} for methods or {'mine': (X, y)} for datasets."
+            )
+        given = {name: name for name in names}
+    if not given:
+        raise ValueError(f"{what} is empty: give at least one.")
+    return given
+
+
+def _as_method(name: str, given: Any) -> Any:
+    if isinstance(given, str):
+        return make_method(given)
+    if isinstance(given, type) or not (hasattr(given, "get_params") and hasattr(given, "fit")):
+        raise ValueError(
+            f"Method {name!r} is {given!r}, not a scikit-learn classifier. Give an instance, such "
+            "as SVC(); a class of your own should inherit from sklearn.base.BaseEstimator."
+        )
+    return clone(given)
+
+
+def _as_data(name: str, given: Any) -> Dataset:
+    if isinstance(given, str):
+        return make_dataset(given)
+    is_pair = isinstance(given, tuple | list) and len(given) == 2
+    if not (is_pair or isinstance(given, Dataset)):
+        raise ValueError(f"Dataset {name!r} is a {type(given).__name__}: give a pair (X, y).")
+    data = Dataset(*given)
+    X = data.X if hasattr(data.X, "iloc") else np.asarray(data.X)
+    y = np.asarray(data.y)
+    if X.ndim != 2 or y.shape != X.shape[:1]:
+        raise ValueError(
+            f"Dataset {name!r} has X of shape {X.shape} and y of shape {y.shape}: give a dense "
+            "table of n rows, and n labels."
+        )
+    if pd.isna(y).any():
+        raise ValueError(f"Dataset {name!r} has no label in row {pd.isna(y).argmax()}: drop it.")
+    y = np.asarray(pd.Series(y).infer_objects()) if y.dtype == object else y
+    return data._replace(X=X, y=y)
 
 
 def _splits(
-    data: Dataset, n_repeats: int, n_folds: int, seed: int
+    name: str, data: Dataset, n_repeats: int, n_folds: int, seed: int
 ) -> Iterator[tuple[int, int, Ints, Ints]]:
-    """Yield the repeat, the fold, and the training and test rows."""
-    splits, per_repeat = data.splits, 1
-    if splits is None:
+    """Yield the repeat, the fold, and the numbers of the training and test rows."""
+    if data.splits is None:
         splitter = RepeatedStratifiedKFold(n_splits=n_folds, n_repeats=n_repeats, random_state=seed)
         with warnings.catch_warnings():  # a class with fewer rows than folds, as in Ecoli
             warnings.filterwarnings("ignore", "The least populated class")
-            splits, per_repeat = list(splitter.split(data.X, data.y)), n_folds
+            splits = list(splitter.split(data.X, data.y))
+    else:
+        splits = list(data.splits) if isinstance(data.splits, Iterable) else []
+        n_folds = 1  # each of the given splits counts as a repeat
+    if not splits:
+        raise ValueError(
+            f"Dataset {name!r} has splits={data.splits!r}, which holds no pair of training and "
+            "test rows. Give list(splitter.split(X, y)); a generator can be used only once."
+        )
+    rows = np.arange(len(data.y))  # turns a mask into row numbers
     for number, (train, test) in enumerate(splits):
-        repeat, fold = divmod(number, per_repeat)
-        yield repeat, fold, train, test
+        repeat, fold = divmod(number, n_folds)
+        yield repeat, fold, rows[np.asarray(train)], rows[np.asarray(test)]
 
 
 def _as_frame(rows: list[Row], noise: Sequence[float]) -> pd.DataFrame:

@@ -34,8 +34,8 @@ def compare(
     >>> bool(compare(load_results(), "eaml", "euclidean").loc["glass", "difference"] > 0)
     True
     """
-    for name, value in {"method": method, "baseline": baseline}.items():
-        check_choice(name, value, list(rows["method"].unique()))
+    check_choice("method", method, list(rows["method"].unique()))
+    check_choice("baseline", baseline, list(rows["method"].unique()))
     both = rows[rows["method"].isin([method, baseline])]
     results = {}
     for dataset, part in both.groupby("dataset", sort=False):
@@ -45,9 +45,8 @@ def compare(
                 f"On {dataset!r}, {method!r} and {baseline!r} were not run on the same splits. Run "
                 "both with the same seed and n_repeats, or leave that dataset's rows out."
             )
-        scores = scores.reindex(columns=[method, baseline])
         ratio = float(part["n_test"].sum() / part["n_train"].sum())
-        results[dataset] = corrected_ttest(scores.iloc[:, 0], scores.iloc[:, 1], ratio)
+        results[dataset] = corrected_ttest(scores[method], scores[baseline], ratio)
     return pd.DataFrame(results.values(), index=pd.Index(results, name="dataset"))
 
 

@@ -92,7 +92,7 @@ def write_whole(path: Path, text: str) -> None:
 
 
 def _defining_modules(recipe: Recipe) -> frozenset[str]:
-    """Name the modules of a recipe's classes and functions, or raise if one has none.
+    """Name the libraries and the user's modules in a recipe, or raise if a part has neither.
 
     Pickle itself refuses what no module holds by name, such as a lambda or a closure. A script
     counts as a notebook: its functions read variables that its text does not fix.
@@ -108,7 +108,7 @@ def _defining_modules(recipe: Recipe) -> frozenset[str]:
     for name in names:
         if name == "__main__" or getattr(sys.modules.get(name), "__spec__", None) is None:
             raise pickle.PicklingError(f"it uses code from {name}, which was not imported")
-    return frozenset(names)
+    return frozenset(name if _is_users(name) else name.partition(".")[0] for name in names)
 
 
 def running_code(modules: frozenset[str]) -> Code:

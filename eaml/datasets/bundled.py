@@ -15,13 +15,11 @@ from eaml._support.inputs import check_choice
 DATA = Path(__file__).parent.parent / "data"
 FROM_SCIKIT_LEARN = ("iris", "wine", "breast_cancer", "digits")
 TABLES = ("sonar", "ionosphere", "glass", "seeds", "banknote", "haberman", "ecoli")
-IMAGE_CLASSES = {
-    "fashion_mnist": [
-        *["T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"],
-        *["Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"],
-    ],
-    "mnist": list("0123456789"),
-}
+ARCHIVES = ("fashion_mnist", "mnist", "omniglot", "banking77")
+CLOTHES = [
+    *["T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"],
+    *["Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"],
+]
 PIMA_FEATURES = [
     *["pregnancies", "plasma_glucose", "diastolic_blood_pressure", "triceps_skinfold_thickness"],
     *["serum_insulin", "body_mass_index", "diabetes_pedigree_function", "age"],
@@ -30,7 +28,7 @@ PIMA_FEATURES = [
 SIDE = 28
 
 #: The names that :func:`load` accepts.
-NAMES = (*FROM_SCIKIT_LEARN, *TABLES, *IMAGE_CLASSES, "omniglot", "banking77", "pima")
+NAMES = (*FROM_SCIKIT_LEARN, *TABLES, *ARCHIVES, "pima")
 
 
 def load(name: str, return_X_y: bool = False) -> Any:
@@ -75,53 +73,48 @@ def load(name: str, return_X_y: bool = False) -> Any:
     check_choice("name", name, NAMES)
     if name in FROM_SCIKIT_LEARN:
         source = getattr(datasets, f"load_{name}")()
-        bunch = _bunch(source.data, source.target, source.feature_names, source.target_names)
-        if name == "digits":
-            bunch.image_shape = (8, 8)
-    elif name in IMAGE_CLASSES:
-        bunch = _mnist(name)
-    elif name == "omniglot":
-        bunch = _omniglot()
-    elif name == "banking77":
-        bunch = _banking77()
-    else:
+        bunch = _bunch(source.get("images", source.data), source.target, source.feature_names)
+        bunch.target_names = source.target_names.astype(str)
+    elif name in (*TABLES, "pima"):
         table = _pima() if name == "pima" else pd.read_csv(DATA / f"{name}.csv")
-        names, target = np.unique(table.iloc[:, -1].to_numpy(str), return_inverse=True)
-        bunch = _bunch(table.iloc[:, :-1], target, table.columns[:-1], names)
+        bunch = _bunch(table.iloc[:, :-1], table.iloc[:, -1].to_numpy(str), table.columns[:-1])
+    else:
+        bunch = _archive(name)
     return (bunch.data, bunch.target) if return_X_y else bunch
 
 
-def _bunch(data: Any, target: Any, feature_names: Any, target_names: Any) -> Bunch:
-    return Bunch(
-        data=np.array(data, dtype=np.float64, order="C"),
-        target=np.array(target, dtype=np.int64),
-        feature_names=[str(name) for name in feature_names],
-        target_names=np.array(target_names, dtype=str),
-    )
-
-
-def _images(images: Any, target: Any, target_names: Any) -> Bunch:
-    pixels = [f"pixel_{row}_{column}" for row, column in np.ndindex(images.shape[1:])]
-    bunch = _bunch(images.reshape(len(images), -1), target, pixels, target_names)
-    bunch.image_shape = images.shape[1:]
+def _bunch(data: Any, labels: Any, feature_names: Any = ()) -> Bunch:
+    """Number the classes in sorted order, and make each picture a row of pixels."""
+    names, target = np.unique(labels, return_inverse=True)
+    rows = np.array(data, dtype=np.float64, order="C").reshape(len(data), -1)
+    bunch = Bunch(data=rows, target=target, target_names=names.astype(str))
+    if data.ndim == 3:
+        bunch.image_shape = data.shape[1:]
+        feature_names = [f"pixel_{row}_{column}" for row, column in np.ndindex(data.shape[1:])]
+    bunch.feature_names = [str(name) for name in feature_names]
     return bunch
 
 
-def _mnist(name: str) -> Bunch:
+def _archive(name: str) -> Bunch:
     with np.load(DATA / f"{name}.npz") as file:
-        images, labels = file["images"], file["labels"]
+        source = Bunch(**file)
+    if name == "omniglot":
+        return _omniglot(source)
+    if name == "banking77":
+        rows = source.vectors / np.linalg.norm(source.vectors, axis=1, keepdims=True)
+        bunch = _bunch(rows, source.intents, [f"embedding_{j}" for j in range(rows.shape[1])])
+        return Bunch(**bunch, texts=source.texts.astype(object), is_test=source.is_test)
     if name == "mnist":
         # The file is sorted by digit. RandomState's stream, unlike Generator's, never changes.
-        order = np.random.RandomState(0).permutation(len(labels))
-        images, labels = images[order], labels[order]
-    return _images(images, labels, IMAGE_CLASSES[name])
+        order = np.random.RandomState(0).permutation(len(source.labels))
+        return _bunch(source.images[order], source.labels[order])
+    bunch = _bunch(source.images, source.labels)
+    bunch.target_names = np.array(CLOTHES)
+    return bunch
 
 
-def _omniglot() -> Bunch:
-    with np.load(DATA / "omniglot.npz") as file:
-        source = Bunch(**file)
-    names, target = np.unique(source.character, return_inverse=True)
-    bunch = _images(_shrink(source.images), target, names)
+def _omniglot(source: Bunch) -> Bunch:
+    bunch = _bunch(_shrink(source.images), source.character)
     bunch.update(alphabet=source.alphabet, drawer=source.drawer, originals=source.images)
     as_rows = (*source.run_answers.shape, SIDE * SIDE)
     bunch.runs = Bunch(
@@ -141,16 +134,6 @@ def _shrink(pictures: Bools) -> Floats:
     overlap = np.eye(SIDE, dtype=np.float32).repeat(side, axis=1).reshape(SIDE, side, SIDE).sum(2)
     inked = overlap @ pictures @ overlap.T
     return np.round(inked.astype(np.float64) * 255 / side**2)
-
-
-def _banking77() -> Bunch:
-    with np.load(DATA / "banking77.npz") as file:
-        source = Bunch(**file)
-    names, target = np.unique(source.intents, return_inverse=True)
-    rows = source.vectors / np.linalg.norm(source.vectors, axis=1, keepdims=True)
-    bunch = _bunch(rows, target, [f"embedding_{j}" for j in range(rows.shape[1])], names)
-    bunch.update(texts=source.texts.astype(object), is_test=source.is_test)
-    return bunch
 
 
 def _pima() -> pd.DataFrame:

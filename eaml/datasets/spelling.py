@@ -30,9 +30,6 @@ def canonical(cell: Any) -> str:
     return re.sub(r"(?<=\w)\.$|(?<=\d)\.0+$", "", text)
 
 
-fold = canonical  # the name that eaml.report imports
-
-
 def find_column(given: Any, names: Iterable[str], parameter: str) -> str:
     """Return the one column that a name means."""
     if isinstance(given, str) and given in names:

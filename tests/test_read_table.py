@@ -108,6 +108,7 @@ VARIANTS = {
     "invisible": CLEAN.replace("yes", "yes\0", 1).replace("no", "\u200bno\xa0", 1),
     "label case": CLEAN.replace("yes", "Yes.", 1).replace("no", "NO", 1),
     "exponent": CLEAN.replace("35000", "3.5E+04"),
+    "full-width digits": CLEAN.replace("980,", "９８０,", 1),
     "minus": CLEAN.replace("-3.125", "−3.125"),
     "brackets": CLEAN.replace("-3.125", "(3.125)"),
     "trailing minus": CLEAN.replace("-3.125", "3.125-"),
@@ -152,7 +153,6 @@ def test_the_example_is_what_its_script_writes():
         (TOP, "no rows below the header"),
         (BODY, "Row 1 looks like data"),
         ("размер,метка\n1,да\n2,нет\n".encode("cp1251"), "Found 'размер'.*encoding=cp1251"),
-        (CLEAN.replace("980,", "９８０,", 1), "'９８０'.*row 5"),
         (CLEAN.replace("\n009", "\nSecond half\n009"), "Row 4 has 1 cells"),
         (CLEAN.replace("1200.5", '"1200,5"').replace("1250000.75", "7"), "'1200,5'.*row 2"),
         (CLEAN.replace("yes", "AaBb").replace("no", "AABB"), "'AaBb', 'AABB'.*categorical"),
@@ -401,6 +401,13 @@ def test_new_rows_are_typed_like_the_first_table_and_all_kept(read):
 def test_one_new_row_takes_the_first_file_s_decimal_mark(read):
     new = read("weight;income;city\n1,250;2.000;Zürich\n", like=read(SEMICOLONS), name="n.csv")
     assert new.data.iloc[0].tolist() == [1.25, 2000, "Zürich"]
+
+
+def test_a_first_file_of_whole_numbers_settles_no_decimal_mark(read):
+    first, new = read("weight;label\n1;a\n3;b\n3;a\n"), "name;weight\nAnn;1,250\n"
+    with pytest.raises(ValueError, match="'1,250' may have decimals or thousands"):
+        read(new, like=first, name="n.csv")
+    assert read(new, like=first, name="n.csv", decimal=",").data.weight.tolist() == [1.25]
 
 
 def test_a_dataframe_is_no_path():

@@ -25,8 +25,10 @@ def kind_of(column: pd.Series, sorted_by_class: bool) -> str:
     """Return "number", "category", "identifier", "date", "text", "constant" or "empty"."""
     distinct = column.unique().tolist()
     values = [cell for cell in distinct if cell.lower() not in NO_NUMBER]
-    if len(values) < 2:  # a tick, or nothing, makes two categories
-        return "empty" if not values else "constant" if len(distinct) == 1 else "category"
+    if not values:
+        return "empty"
+    if len(values) == 1:  # a tick, or nothing, makes two categories
+        return "constant" if len(distinct) == 1 else "category"
     filled = column if values == distinct else column[column.isin(values)]
     name = canonical(re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", " ", str(column.name)))  # patientId
     sample = [cell.removesuffix(".0") for cell in values[:: 1 + len(values) // 100]]
@@ -42,9 +44,10 @@ def kind_of(column: pd.Series, sorted_by_class: bool) -> str:
     # A few words among numbers are slips, and get a message. Many make codes, or grades like 3+.
     units = [re.sub(r"[\W\d]", "", cell) for cell in numbers]
     odd = len(sample) - max(map(units.count, units), default=0)
-    allowed = len(sample) if measured else 0 if len(values) <= min(12, len(filled) / 3) else 10
+    few_values = len(values) <= min(12, len(filled) / 3)
+    slips = measured or odd <= (0 if few_values else 10)
     code = whole and (re.fullmatch(CODE, name) or any(re.match(r"0\d\d", c) for c in sample))
-    if len(numbers) >= len(sample) / 2 and odd <= allowed and not code:
+    if len(numbers) >= len(sample) / 2 and slips and not code:
         return "number"
     if len(values) == len(filled) >= 5 or len(values) > max(10, len(filled) / 2):
         return "text" if sum(" " in cell for cell in sample) > len(sample) / 2 else "identifier"

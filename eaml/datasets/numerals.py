@@ -16,7 +16,7 @@ CURRENCY = rf"(?:[A-Z]{{0,3}}{SYMBOL}|{CODES}|[A-Z]{{3}}(?= [\d' ]+[.,]\d))"
 UNIT = rf"(?:(?:[^\W\d_]|[%‰°]|{SYMBOL})(?:[^\W\d]|[/°%.,·]|(?<=m)[23]| (?=[a-z])){{0,11}})"
 DIGITS = r"(?=\.?\d)(?:\d*|[1-9]\d?\d?(?:[ '’,]\d\d\d?)*[ '’,]\d{3})(?:\.\d*)?(?:[eE][-+]?\d+)?"
 NUMBER = re.compile(
-    rf"^(?P<zero>{CURRENCY} *-+|-+ *{CURRENCY})$"  # as accounts write it
+    rf"^(?:{CURRENCY} *-+|-+ *{CURRENCY})$"  # zero, as accounts write it
     rf"|^(?P<before>[-−+(]? *{CURRENCY}? *[-−(]?)(?P<digits>{DIGITS})(?P<after>-|\)? ?{UNIT}?\)?)$"
 )
 #: Turns a number with a decimal comma into one with a point.
@@ -35,31 +35,32 @@ def is_number(text: str) -> bool:
 
 def parse(column: pd.Series, mark: str) -> tuple[np.ndarray, np.ndarray]:
     """Return each cell's value, or NaN where it holds no number, and its unit."""
-    places, distinct = pd.factorize(column.to_numpy())
-    cells = pd.Series(distinct, dtype=object)
+    places, cells = pd.factorize(column.to_numpy())
     if mark == ",":
-        cells = cells.str.translate(SWAP)
-    values, units = pd.to_numeric(cells, "coerce").astype(float), np.full(len(cells), "", object)
-    if rest := [i for i in np.flatnonzero(values.isna()) if distinct[i].lower() not in NO_NUMBER]:
-        parts = cells[rest].str.extract(NUMBER).dropna(how="all")
-        digits = parts.digits.fillna("0").str.replace("[ '’,]", "", regex=True)
-        around = parts.before.fillna("") + parts.after.fillna("")
-        sign = np.where(around.str.contains("[-−(]"), -1, 1)
-        values[parts.index] = pd.to_numeric(digits, "coerce") * sign
-        units[parts.index] = around.str.replace("[-−+()., ]", "", regex=True)
-    return values.to_numpy()[places], units[places]
+        cells = [cell.translate(SWAP) for cell in cells]
+    values = pd.to_numeric(cells, "coerce").astype(float)
+    units = np.full(len(cells), "", object)
+    for i in np.flatnonzero(np.isnan(values)):  # pandas reads only plain numbers
+        if number := NUMBER.match(cells[i]):
+            before, digits, after = number.groups("")
+            sign = -1 if re.search("[-−(]", before + after) else 1
+            values[i] = sign * float(re.sub("[ '’,]", "", digits)) if digits else 0
+            units[i] = re.sub("[-−+()., ]", "", before + after)
+    return values[places], units[places]
 
 
-def decimal_mark(columns: list[pd.Series], delimiter: str | None, usual: str | None) -> str:
+def decimal_mark(columns: list[pd.Series], delimiter: str | None, usual: str | None) -> str | None:
     """Return the mark of the first number that has only one reading, or else the ``usual`` one."""
     for cell in (cell for column in columns for cell in column.tolist()):
         if "." in cell or "," in cell:
             point, comma = NUMBER.match(cell), NUMBER.match(cell.translate(SWAP))
             if bool(point) != bool(comma):
                 return "." if point else ","
+    if usual:
+        return usual
     # $17,258 has thousands. Between commas, 5.763 has decimals, unless 980 stands beside it.
     money = CURRENCY if delimiter == "," else "[$£¥₹]"
-    for column in [] if usual else map(pd.Series.drop_duplicates, columns):
+    for column in map(pd.Series.drop_duplicates, columns):
         unclear = column[column.str.contains(r"\d[.,]\d")]
         decimals = delimiter in (",", " ") and not column.str.contains(r",|^\d\d+$").any()
         if not (decimals or unclear.str.contains(f"{money}.*,|,.*{money}").all()):
@@ -67,7 +68,7 @@ def decimal_mark(columns: list[pd.Series], delimiter: str | None, usual: str | N
                 f"In row {unclear.index[0]} of {quoted(column.name)}, {listed(unclear[:1])} may "
                 "have decimals or thousands. Set decimal to '.' or ','."
             )
-    return usual or "."
+    return None  # a point will do for these numbers, but says nothing about a second file
 
 
 def to_numbers(column: pd.Series, mark: str, unit: str | None, gaps: Any) -> tuple[pd.Series, str]:
@@ -76,7 +77,8 @@ def to_numbers(column: pd.Series, mark: str, unit: str | None, gaps: Any) -> tup
     if unit is None:
         unit = mode(units[abs(values) > 0].tolist() or [""])
     odd = column[~np.isfinite(values) | ((units != unit) & (values != 0))]
-    if len(odd := odd[[cell.lower() not in NO_NUMBER for cell in odd]]):
+    odd = odd[[cell.lower() not in NO_NUMBER for cell in odd]]
+    if len(odd):
         raise ValueError(
             f"Column {quoted(column.name)} holds finite numbers like '1{mark}5{unit}', but also "
             f"{listed(odd.unique(), 4)} (first in row {odd.index[0]}). Correct such cells, or "

@@ -48,7 +48,9 @@ def as_list(given: Any, names: Iterable[str] = ()) -> list[Any]:
     if isinstance(given, str) and canonical(given) not in map(canonical, names):
         items = re.sub(r"^\[(.*)\]$", r"\1", given).split(",")
         return [item.strip(" '\"") for item in items if item.strip()]
-    return [] if given is None else list(given) if pd.api.types.is_list_like(given) else [given]
+    if pd.api.types.is_list_like(given):
+        return list(given)
+    return [] if given is None else [given]
 
 
 def quoted(item: Any) -> str:

@@ -10,7 +10,6 @@ from sklearn.utils import Bunch
 
 from eaml.datasets import columns, files, numerals
 from eaml.datasets.bundled import DATA
-from eaml.datasets.cells import TARGETS, find_table
 from eaml.datasets.spelling import BLANK, NO_LABEL, as_list, canonical, find_column, listed, tidy
 
 Names = str | Iterable[str] | None
@@ -108,7 +107,7 @@ def read_table(
         else:
             content, table.encoding = files.read_text(file, encoding)
             rows, table.delimiter = files.text_rows(content, delimiter, table.notes)
-        table.cells, text = find_table(rows, header_row, expected, table.notes)
+        table.cells, text = files.find_table(rows, header_row, expected, table.notes)
         if like:
             table.spelling = Bunch(**like.spelling)
             table.kinds = {name: like.kinds[name] for name in expected}
@@ -137,7 +136,7 @@ def _blanked(text: pd.DataFrame, missing: list[Any]) -> pd.DataFrame:
 def _read_labels(table: Bunch, text: pd.DataFrame, target: Any) -> pd.DataFrame:
     """Set ``table.target``, and return the rows that have a label and something else."""
     if target is None:
-        usual = [name for name in text if canonical(name) in TARGETS]
+        usual = [name for name in text if canonical(name) in files.TARGETS]
         target = usual[0] if len(usual) == 1 else text.columns[-1]
         table.notes.append(f"No target was named, so '{target}' is taken as the class.")
     target = find_column(target, text, "target")
@@ -205,9 +204,9 @@ def _read_features(table: Bunch, text: pd.DataFrame, mark: str | None, like: Bun
     usual = like.spelling.mark if like and like.delimiter == table.delimiter else None
     written = [cells[name] for name in numbers if name not in own]
     spelling.mark = mark or numerals.decimal_mark(written, table.delimiter, usual)
-    spelling.marks = {name: "." if name in own else spelling.mark for name in numbers}
+    spelling.marks = dict.fromkeys(numbers, spelling.mark or ".") | dict.fromkeys(own, ".")
     codes = pd.to_numeric(spelling.missing, "coerce")  # 9999 may be written 9,999
-    data, spelling.units = {}, dict(spelling.units)
+    data = {}
     for name, column in cells.items():
         if name in numbers:
             mark, unit = spelling.marks[name], spelling.units.get(name)

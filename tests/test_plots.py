@@ -75,6 +75,19 @@ def test_stacked_panels_get_their_labels_back_and_nothing_leaves_the_figure():
     plt.close(figure)
 
 
+def test_stack_keeps_the_chosen_panels_in_order_and_moves_a_crowded_legend_below():
+    figure = plt.Figure(figsize=(7.5, 3))
+    dropped, second, first = figure.subplots(1, 3, sharey=True)
+    dropped.set_ylabel("accuracy")
+    second.plot([0, 1], label="a method")
+    second.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    plots.stack(figure, columns=2, order=[2, 1])
+    figure.draw_without_rendering()
+    assert dropped not in figure.axes and first.bbox.x1 < second.bbox.x0
+    assert (first.get_ylabel(), second.get_ylabel()) == ("accuracy", "")
+    assert second.get_legend().get_window_extent().y1 < second.bbox.y0
+
+
 def test_a_narrow_variant_is_drawn_only_on_request_and_a_phone_can_read_it(monkeypatch):
     notes = []
     monkeypatch.setattr(

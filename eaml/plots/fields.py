@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from eaml._support.arrays import Floats
 from eaml.field import MetricField
 from eaml.gate import AnchorGate, LinearGate
-from eaml.plots.plane import ellipses, scatter_classes
+from eaml.plots.plane import Limits, ellipses, scatter_classes
 from eaml.plots.style import COLORS
 
 #: The colour of anchor 0, anchor 1, and so on. The first two class colours come last.
@@ -20,13 +20,7 @@ ANCHOR_COLORS = [
 ]
 
 
-def gate_map(
-    ax: Axes,
-    gate: LinearGate,
-    xlim: tuple[float, float],
-    ylim: tuple[float, float],
-    resolution: int = 120,
-) -> None:
+def gate_map(ax: Axes, gate: LinearGate, xlim: Limits, ylim: Limits, resolution: int = 120) -> None:
     """Tint the plane by a gate on two features, and mark its anchors if it has any.
 
     Each region has a colour, and a point mixes them in proportion to its shares g(x).
@@ -45,8 +39,8 @@ def gate_map(
 def field_ellipses(
     ax: Axes,
     field: MetricField,
-    xlim: tuple[float, float],
-    ylim: tuple[float, float],
+    xlim: Limits,
+    ylim: Limits,
     shape: tuple[int, int] = (9, 7),
     radius: float | None = None,
     **style: Any,
@@ -90,9 +84,7 @@ def regions_halves(axes: Sequence[Axes], X: ArrayLike, y: ArrayLike, **style: An
         ax.set(xlabel="$x_1$", ylabel="$x_2$", title=title)
 
 
-def _cell_centers(
-    xlim: tuple[float, float], ylim: tuple[float, float], across: int, up: int
-) -> Floats:
+def _cell_centers(xlim: Limits, ylim: Limits, across: int, up: int) -> Floats:
     x = np.linspace(*xlim, 2 * across + 1)[1::2]
     y = np.linspace(*ylim, 2 * up + 1)[1::2]
     return np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)

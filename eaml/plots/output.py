@@ -41,7 +41,7 @@ def show(figure: Figure, alt: str, *, narrow: Narrow = stack) -> None:
         is called only if the environment variable ``EAML_NARROW_FIGURES`` is set.
     """
     image = _render(figure, STILL_DPI)
-    _display(image, STILL_DPI, alt, _for_phones(figure, narrow))
+    _display(image, alt, _for_phones(figure, narrow))
 
 
 def slider(
@@ -100,14 +100,14 @@ def slider(
         )
     html = Template(Path(__file__).with_name("slider.html").read_text("utf-8")).substitute(
         frames="\n".join(frames),
-        width=round(still_image.width * SCREEN_DPI / FRAME_DPI),
+        width=still_image.info["screen_width"],
         name=escape(name),
         last=len(values) - 1,
         start=start,
         label=escape(caption(values[start])),
         delay=round(1000 * seconds_per_frame),
     )
-    _display(still_image, FRAME_DPI, alt, variants, html)
+    _display(still_image, alt, variants, html)
 
 
 def claim(holds: Any, statement: str) -> None:
@@ -125,7 +125,7 @@ def claim(holds: Any, statement: str) -> None:
 
 
 def _render(figure: Figure, dpi: int, **options: Any) -> Image.Image:
-    """Draw a figure, noting the size of its smallest lettering as a fraction of its width."""
+    """Draw a figure, noting its width on a screen, and its smallest lettering as a share of it."""
     file = BytesIO()
     figure.savefig(file, format="png", dpi=dpi, pil_kwargs={"compress_level": 0}, **options)
     plt.close(figure)
@@ -133,6 +133,7 @@ def _render(figure: Figure, dpi: int, **options: Any) -> Image.Image:
     texts = [text for text in figure.findobj(Text) if text.get_visible() and text.get_text()]
     points = min((float(text.get_fontsize()) for text in texts), default=72)
     image.info["lettering"] = round(points / 72 * dpi / image.width, 4)
+    image.info["screen_width"] = round(image.width * SCREEN_DPI / dpi)
     return image
 
 
@@ -153,16 +154,14 @@ def _encode(image: Image.Image, kind: str, **options: Any) -> str:
     return b64encode(file.getvalue()).decode()
 
 
-def _display(
-    image: Image.Image, dpi: int, alt: str, variants: list[dict[str, Any]], html: str | None = None
-) -> None:
+def _display(image: Image.Image, alt: str, variants: list[dict[str, Any]], html: str = "") -> None:
     # 256 colours look the same in a plot, and take a third of the space.
     palette = image.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1, dither=Image.Dither.NONE)
     data = {"image/png": _encode(palette, "png", optimize=True), "text/plain": f"<Figure: {alt}>"}
-    if html is not None:
+    if html:
         data["text/html"] = html
     metadata = {
-        "image/png": {"width": round(image.width * SCREEN_DPI / dpi), "alt": alt},
+        "image/png": {"width": image.info["screen_width"], "alt": alt},
         "eaml": {"lettering": image.info["lettering"], "narrow": variants},
     }
     display(data, metadata=metadata, raw=True)

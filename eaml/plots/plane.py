@@ -1,6 +1,7 @@
 """Pictures in the plane: labelled points, decision regions and the unit balls of metrics."""
 
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from eaml._support.arrays import Floats
 from eaml.plots.style import CLASS_COLORS, CLASS_MARKERS, COLORS, plain
+
+Limits = tuple[float, float]
 
 
 def _classes(y: Any, classes: ArrayLike | None) -> Any:
@@ -42,23 +45,18 @@ def scatter_classes(
         names = [f"class {label}" for label in order]
     named = order if len(names) >= len(order) else order[np.isin(order, labels)]
     legend = dict(zip(named, names, strict=False))
-    for i, label in enumerate(order):
-        if (labels == label).any():
-            look: dict[str, Any] = {
-                "color": CLASS_COLORS[i % len(CLASS_COLORS)],
-                "marker": CLASS_MARKERS[i % len(CLASS_MARKERS)],
-                "label": plain(legend[label]),
-                "s": 16,
-                "linewidths": 0,
-            }
+    for label, color, marker in zip(order, cycle(CLASS_COLORS), cycle(CLASS_MARKERS)):
+        if label in labels:
+            look: dict[str, Any] = {"color": color, "marker": marker, "s": 16, "linewidths": 0}
+            look["label"] = plain(legend[label])
             ax.scatter(*points[labels == label].T, **(look | style))
 
 
 def decision_regions(
     ax: Axes,
     predict: Callable[[Floats], ArrayLike],
-    xlim: tuple[float, float],
-    ylim: tuple[float, float],
+    xlim: Limits,
+    ylim: Limits,
     classes: ArrayLike | None = None,
     resolution: int = 200,
 ) -> None:
@@ -69,8 +67,7 @@ def decision_regions(
     """
     x, y = np.meshgrid(np.linspace(*xlim, resolution), np.linspace(*ylim, resolution))
     labels = np.asarray(predict(np.column_stack([x.ravel(), y.ravel()]))).reshape(x.shape)
-    for i, label in enumerate(_classes(labels, classes)):
-        color = CLASS_COLORS[i % len(CLASS_COLORS)]
+    for label, color in zip(_classes(labels, classes), cycle(CLASS_COLORS)):
         ax.contourf(x, y, labels == label, [0.5, 1.5], colors=[color], alpha=0.22, zorder=0)
     ax.set(xlim=xlim, ylim=ylim)
 

@@ -52,25 +52,16 @@ METHOD_COLORS = {key: COLORS[color] for key, (_, color) in _METHODS.items()}
 
 def use_style() -> None:
     """Give all later figures the book's look. They are 7.5 inches wide, like its text."""
-    mpl.rcParams.update(
-        {
-            "figure.figsize": (7.5, 3.4),
-            "figure.constrained_layout.use": True,
-            "figure.facecolor": "white",
-            "font.size": 10,
-            "axes.titlesize": 10.5,
-            "axes.prop_cycle": cycler(color=CLASS_COLORS),
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "axes.edgecolor": "#555555",
-            "xtick.labelsize": 9,
-            "ytick.labelsize": 9,
-            "legend.fontsize": 9,
-            "legend.frameon": False,
-            "lines.linewidth": 1.8,
-            "image.cmap": "cividis",
-        }
-    )
+    mpl.rc("figure", figsize=(7.5, 3.4), facecolor="white")
+    mpl.rc("figure.constrained_layout", use=True)
+    mpl.rc("font", size=10)
+    mpl.rc("axes", titlesize=10.5, edgecolor="#555555", prop_cycle=cycler(color=CLASS_COLORS))
+    mpl.rc("axes.spines", top=False, right=False)
+    mpl.rc("xtick", labelsize=9)
+    mpl.rc("ytick", labelsize=9)
+    mpl.rc("legend", fontsize=9, frameon=False)
+    mpl.rc("lines", linewidth=1.8)
+    mpl.rc("image", cmap="cividis")
 
 
 def plain(text: object) -> str:

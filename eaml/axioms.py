@@ -80,7 +80,8 @@ def check_axioms(
 
     One violation proves that a distance is no metric; finding none proves nothing about other
     points. All n² distances are stored and all n³ triangles tried, so keep to a sample of a few
-    hundred.
+    hundred. A distance below 1e-13 of the median counts as a rounded zero, and so breaks
+    separation, if its points are numbers or arrays that ``numpy.allclose`` tells apart.
 
     Parameters
     ----------

@@ -33,7 +33,7 @@ from benchmarks.timing import duration, print_table
 from eaml import ContrastiveEmbedding, losses, network, retrieval_scores, springs
 from eaml._support.arrays import Floats, Ints
 from eaml.datasets import load
-from eaml.estimators.contrastive import _pixel_maps
+from eaml.estimators.batches import pixel_maps
 
 #: The largest differences that rounding explains. The peer takes its means of scores in float32,
 #: and the listing trains in float32, where each step magnifies the rounding of the last.
@@ -134,7 +134,7 @@ def race(peer: Peer, n_steps: int, n_seeds: int) -> Iterator[list[str]]:
     runs: dict[str, list[Any]] = {name: [] for name in names}
     for seed in range(n_seeds):
         rng = np.random.default_rng(seed)  # drawn from in the order that fit draws
-        maps = _pixel_maps(data.image_shape, settings["shift"], settings["warp"], rng)
+        maps = pixel_maps(data.image_shape, settings["shift"], settings["warp"], rng)
         weights = network.initial_parameters([784, 512, 128], rng, small_layer=0)
         given = {"Z": Z, "unseen": unseen, "maps": maps.astype(np.int64), "weights": weights}
         results = peer("race", names=names, n_steps=n_steps, seed=seed, **given)

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
 from eaml._support.arrays import Bools, Floats
-from eaml._support.inputs import check_number, check_pairs
+from eaml._support.inputs import check_matches, check_number, check_tables
 
 
 def contrastive_loss(
@@ -38,8 +38,8 @@ def contrastive_loss(
     (0.8125, [1.0, -1.5])
     """
     check_number("margin", margin, 0)
-    A, B, same = check_pairs(A, B, same)
-    return given_pairs(A - B, same, margin)
+    A, B = check_tables(None, A=A, B=B)
+    return given_pairs(A - B, check_matches(same, len(A)), margin)
 
 
 def given_pairs(gaps: Floats, same: Bools, margin: float = 1.0) -> tuple[float, Floats]:

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from eaml import ContrastiveEmbedding, network, retrieval_scores, springs
 from eaml.datasets import load
-from eaml.estimators.contrastive import _balanced, _pixel_maps
+from eaml.estimators.batches import balanced_batches, pixel_maps
 from eaml.losses import pair_tables
 
 X, Y = load("wine", return_X_y=True)
@@ -76,8 +76,8 @@ def test_coinciding_points_of_different_classes_have_a_finite_gradient():
 
 def test_pixel_maps_shift_whole_pixels_and_keep_channels_apart():
     rng, shape = np.random.default_rng(0), (10, 20, 3)
-    assert (_pixel_maps(shape, 0, 0, rng) == np.arange(600)).all()
-    row, column, channel = np.unravel_index(_pixel_maps(shape, 0.1, 0, rng), shape)
+    assert (pixel_maps(shape, 0, 0, rng) == np.arange(600)).all()
+    row, column, channel = np.unravel_index(pixel_maps(shape, 0.1, 0, rng), shape)
     middle = np.ravel_multi_index((5, 10, 0), shape)
     assert set(row[:, middle]) == {4, 5, 6} and set(column[:, middle]) == {8, 9, 10, 11, 12}
     assert (channel == np.arange(600) % 3).all()
@@ -192,7 +192,7 @@ def test_a_new_loss_needs_only_its_value_and_gradient():
 def test_balanced_batches_give_each_row_a_match_and_reach_every_class(counts):
     rng = np.random.default_rng(0)
     labels = rng.permutation(np.repeat(np.arange(len(counts)), counts))
-    batches, seen = _balanced(labels, 128, rng), set()
+    batches, seen = balanced_batches(labels, 128, rng), set()
     for _ in range(800):
         batch = next(batches)
         classes, sizes = np.unique(labels[batch], return_counts=True)

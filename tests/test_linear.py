@@ -14,6 +14,7 @@ from sklearn.preprocessing import scale
 from eaml import ITML, LMNN, NeighborsClassifier
 from eaml.datasets import load
 from eaml.estimators import itml, lmnn
+from eaml.estimators.sample import take_sample
 from problems import blobs
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -57,7 +58,8 @@ def test_lmnn_gradient_matches_finite_differences():
     X, y = blobs(40, spread=2)
     y[:3] = 3, 4, 4
     A = np.random.default_rng(0).normal(size=(2, 4)) / 3
-    loss = lmnn.TripletLoss(X, y, lmnn.choose_targets(X, y, 3), 0.3, np.eye(4) + 1)
+    sample = take_sample(LMNN(), X, y, None)
+    loss = lmnn.TripletLoss(sample, lmnn.choose_targets(X, y, 3), 0.3, np.eye(4) + 1)
     listed = loss.scan(A)[1]
     assert_gradient(lambda A: loss(listed, 0.2, A), A)
     assert_allclose(loss(listed, 1e-9, A)[0], loss.scan(A)[0])
@@ -122,9 +124,8 @@ def test_a_sample_of_impostors_comes_close_to_all_of_them(monkeypatch):
     X, y = blobs(400, n_classes=40, spread=5)
     exact = LMNN().fit(X, y)
     monkeypatch.setattr(lmnn, "MOST_PAIRS", 0)
-    rows, _, thinning = lmnn.TripletLoss(X, y, exact.targets_, 0.5, 0 * np.eye(4)).scan(
-        exact.components_
-    )[1]
+    loss = lmnn.TripletLoss(take_sample(LMNN(), X, y, None), exact.targets_, 0.5, 0 * np.eye(4))
+    rows, _, thinning = loss.scan(exact.components_)[1]
     assert thinning > 1 and len(rows) <= 30 * len(X)
     assert_allclose(LMNN().fit(X, y).loss_, exact.loss_, rtol=0.005)
 

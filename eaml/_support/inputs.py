@@ -130,14 +130,58 @@ def check_training_set(
     return rows, *number_classes(y)
 
 
+def check_tables(estimator: BaseEstimator | None, **tables: Any) -> list[Floats]:
+    """Return finite tables of one shape, such as the ends of pairs.
+
+    If they are to train an ``estimator``, their column names must agree too, and it records them.
+    """
+    arrays = {name: as_points(table, name=name) for name, table in tables.items()}
+    shapes = {name: array.shape for name, array in arrays.items()}
+    if len(set(shapes.values())) > 1:
+        raise ValueError(f"The shapes are {shapes}. Give every table the same shape.")
+    if estimator is not None:
+        given = list(tables.values())
+        if len({tuple(table.columns) for table in given if hasattr(table, "columns")}) > 1:
+            raise ValueError("The column names differ. Give every table the same, in order.")
+        check_rows(estimator, given[0], reset=True)
+    return list(arrays.values())
+
+
+def check_matches(same: ArrayLike, n: int) -> Bools:
+    """Tell which of n pairs match."""
+    given = np.asarray(same)
+    if given.shape != (n,):
+        raise ValueError(f"same has shape {given.shape}: give one value for each of {n} pairs.")
+    values = set(given.tolist())
+    if not (values <= {0, 1} or values <= {-1, 1}):
+        found = ", ".join(sorted(map(repr, values))[:5])
+        raise ValueError(f"same holds {found}. Use True and False, 1 and 0, or 1 and -1.")
+    return given == 1
+
+
+def _as_column(name: str, values: Any, n: int) -> NDArray[Any]:
+    """Require one value for each of n rows."""
+    if isinstance(values, list | tuple) and values and isinstance(values[0], tuple):
+        values = pd.Series(values)  # which keeps each tuple whole, where an array would spread it
+    given = np.asarray(values, dtype=object)
+    if given.shape not in [(n,), (n, 1)]:
+        raise ValueError(f"{name} has shape {given.shape}: give one value for each of {n} rows.")
+    return given.ravel()
+
+
+def number_labels(labels: ArrayLike, n: int) -> Ints:
+    """Number the labels of n rows by first appearance. They may be any keys of a dict."""
+    numbers, _ = pd.factorize(_as_column("labels", labels, n))
+    if numbers.min() < 0:
+        raise ValueError(f"labels contains NaN or None in row {numbers.argmin()}. Drop such rows.")
+    return numbers
+
+
 def check_groups(groups: Any, n: int) -> Ints | None:
     """Number the groups by first appearance. A row whose group is missing has no relatives."""
     if groups is None:
         return None
-    given = np.asarray(groups, dtype=object)
-    if given.shape not in [(n,), (n, 1)]:
-        raise ValueError(f"groups has shape {given.shape}: give one value for each of {n} rows.")
-    numbers, names = pd.factorize(given.ravel())
+    numbers, names = pd.factorize(_as_column("groups", groups, n))
     numbers[numbers < 0] = len(names) + np.arange(np.count_nonzero(numbers < 0))
     if not numbers.any():
         raise ValueError("groups holds only one group. Give at least two, or leave it out.")
@@ -172,34 +216,6 @@ def check_labels_present(y: Any) -> None:
     missing = np.argwhere(np.atleast_1d(pd.isna(given)))
     if len(missing):
         raise ValueError(f"Input y contains NaN or None in row {missing[0, 0]}. Drop such rows.")
-
-
-def check_pairs(A: ArrayLike, B: ArrayLike, same: Any) -> tuple[Floats, Floats, Bools]:
-    """Return two finite arrays of one shape, and one boolean for each of their rows."""
-    A, B, same = as_points(A, name="A"), as_points(B, name="B"), np.asarray(same)
-    if A.shape != B.shape or same.shape != (len(A),):
-        raise ValueError(
-            f"A, B and same have shapes {A.shape}, {B.shape} and {same.shape}. Give A and B the "
-            "same shape, and same one value for each of their rows."
-        )
-    values = set(same.tolist())
-    if not (values <= {0, 1} or values <= {-1, 1}):
-        raise ValueError(
-            f"same holds {', '.join(sorted(map(repr, values))[:5])}. Use True and False, 1 and 0, "
-            "or 1 and -1."
-        )
-    return A, B, same == 1
-
-
-def check_training_pairs(
-    estimator: BaseEstimator, A: ArrayLike, B: ArrayLike, same: ArrayLike
-) -> tuple[Floats, Bools]:
-    """Return the rows of A stacked on those of B, and which pairs match. Record the columns."""
-    first, second, matches = check_pairs(A, B, same)
-    check_rows(estimator, A, reset=True)
-    if hasattr(B, "columns") and list(B.columns) != list(getattr(A, "columns", [])):
-        raise ValueError("A and B have different column names. Give both the same, in order.")
-    return np.vstack([first, second]), matches
 
 
 def number_classes(y: ArrayLike) -> tuple[Ints, NDArray[Any]]:

@@ -1,7 +1,7 @@
 """A siamese network trained with the contrastive loss, the triplet loss or InfoNCE."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
@@ -12,17 +12,18 @@ from numpy.typing import ArrayLike
 from eaml import losses, network, springs
 from eaml._support.arrays import Floats, Ints, Seed
 from eaml._support.inputs import (
-    as_points,
     check_choice,
+    check_matches,
     check_number,
     check_rows,
-    check_training_pairs,
+    check_tables,
     make_rng,
 )
 from eaml._support.scaling import fit_limits, fit_scaling, no_limits
 from eaml._support.threads import BLOCK, single_threaded, slices
 from eaml.descent import Adam
 from eaml.estimators.base import PairEmbedding
+from eaml.estimators.batches import balanced_batches, pixel_maps
 from eaml.estimators.sample import take_sample
 
 Callback = Callable[[int, "ContrastiveEmbedding"], object]
@@ -148,7 +149,9 @@ class ContrastiveEmbedding(PairEmbedding):
         rows, labels, _, families, *_ = take_sample(self, X, y, groups)
 
         def loss(E: Floats, batch: Ints) -> tuple[float, Floats]:
-            return self._loss(E, *(tags[batch] for tags in (labels, families) if tags is not None))
+            if families is None:
+                return self._loss(E, labels[batch])
+            return self._loss(E, labels[batch], families[batch])
 
         return self._train(rows, 1, loss, callback, labels if self._on_sphere else None)
 
@@ -164,7 +167,8 @@ class ContrastiveEmbedding(PairEmbedding):
         pairs that match, and use the rest of each batch as negatives.
         """
         self._begin_fit()
-        rows, matches = check_training_pairs(self, A, B, same)
+        rows = np.vstack(check_tables(self, A=A, B=B))
+        matches = check_matches(same, len(rows) // 2)
         if self._on_sphere:
             if not matches.all() or len(matches) < 2:
                 raise ValueError(
@@ -199,14 +203,8 @@ class ContrastiveEmbedding(PairEmbedding):
         batch as negatives. ``callback`` is as in :meth:`fit`.
         """
         self._begin_fit()
-        given = {"anchors": anchors, "positives": positives, "negatives": negatives}
-        shapes = {name: as_points(table, name=name).shape for name, table in given.items()}
-        if len(set(shapes.values())) > 1:
-            raise ValueError(f"The shapes are {shapes}. Give all three the same shape.")
-        if len({tuple(t.columns) for t in given.values() if hasattr(t, "columns")}) > 1:
-            raise ValueError("The column names differ. Give all three the same, in order.")
         rows = np.vstack(
-            [check_rows(self, anchors, reset=True), *map(as_points, (positives, negatives))]
+            check_tables(self, anchors=anchors, positives=positives, negatives=negatives)
         )
 
         def loss(E: Floats, batch: Ints) -> tuple[float, Floats]:
@@ -314,11 +312,7 @@ class ContrastiveEmbedding(PairEmbedding):
         Z, n = self._standardize(rows).astype(np.float32), len(rows) // sides
         size = min(int(self.batch_size), n)
         steps = np.clip(100 * n // size, 200, 3000) if self.n_steps == "auto" else self.n_steps
-        batches = (
-            _batches(n, size, rng)
-            if classes is None
-            else _balanced(classes, int(self.batch_size), rng)
-        )
+        balanced = None if classes is None else balanced_batches(classes, int(self.batch_size), rng)
         augment = self._augmentation(Z, rng)
         sizes = [Z.shape[1], *self._setting("hidden_layer_sizes"), self._setting("n_components")]
         peak_rate = float(self._setting("learning_rate"))
@@ -340,7 +334,7 @@ class ContrastiveEmbedding(PairEmbedding):
         with single_threaded():
             show(0)
             for step in range(len(curve)):
-                batch = next(batches)
+                batch = rng.choice(n, size, replace=False) if balanced is None else next(balanced)
                 chosen = (batch + n * np.arange(sides)[:, None]).ravel()
                 layers = network.forward(parameters, augment(chosen))
                 curve[step], slope = loss(layers[-1], batch)
@@ -357,7 +351,7 @@ class ContrastiveEmbedding(PairEmbedding):
         """Return a function that fetches rows of ``Z``, changed a little and anew at each call."""
         d, noise = Z.shape[1], np.float32(self.noise)
         if self.image_shape is not None:
-            maps = _pixel_maps(self.image_shape, self._setting("shift"), self._setting("warp"), rng)
+            maps = pixel_maps(self.image_shape, self._setting("shift"), self._setting("warp"), rng)
             return lambda rows: Z.take(d * rows[:, None] + rng.choice(maps, len(rows)))
         if self._on_sphere:
             # Stretches of one long draw serve as well as new draws, which take a third of a linear
@@ -365,39 +359,6 @@ class ContrastiveEmbedding(PairEmbedding):
             stretches = sliding_window_view(noise * rng.standard_normal(BLOCK + d, np.float32), d)
             return lambda rows: Z[rows] + stretches[rng.integers(BLOCK, size=len(rows))]
         return lambda rows: Z[rows] + noise * rng.standard_normal((len(rows), d), np.float32)
-
-
-def _batches(n: int, size: int, rng: np.random.Generator) -> Iterator[Ints]:
-    while True:
-        yield rng.choice(n, size, replace=False)
-
-
-def _balanced(labels: Ints, size: int, rng: np.random.Generator) -> Iterator[Ints]:
-    """Draw batches with equally many rows of as many classes as fit, or all that a class has."""
-    counts = np.bincount(labels)
-    starts, taken = np.cumsum(counts) - counts, np.maximum(counts, 2)  # a lone row comes twice
-    n_classes = min(len(counts), size // 2)
-    turns = np.arange(size // n_classes)
-    while True:
-        # For about one pass through the rows, each class stands in a ring, in a random order.
-        rings = np.lexsort((rng.random(len(labels)), labels))
-        for _ in range(1 + len(labels) // size):
-            drawn = rng.choice(len(counts), (n_classes, 1), replace=False)
-            places = starts[drawn] + (rng.integers(counts[drawn]) + turns) % counts[drawn]
-            yield rings[places[turns < taken[drawn]]]
-
-
-def _pixel_maps(shape: Sequence[int], shift: float, warp: float, rng: np.random.Generator) -> Ints:
-    """Draw affine distortions. ``picture[maps[i]]`` applies one, repeating the picture's edge."""
-    height, width, channels = (*shape, 1)[:3]
-    count = max(32, min(1000, 4 * BLOCK // (height * width * channels)))
-    sides = np.array([[height], [width]])
-    centre = (sides - 1) / 2
-    matrices = np.eye(2) + rng.uniform(-warp, warp, (count, 2, 2))
-    offsets = centre + sides * rng.uniform(-shift, shift, (count, 2, 1))
-    source = matrices @ (np.indices((height, width)).reshape(2, -1) - centre) + offsets
-    row, column = np.rint(source).clip(0, sides - 1).astype(np.intp).transpose(1, 0, 2)
-    return ((row * width + column)[..., None] * channels + np.arange(channels)).reshape(count, -1)
 
 
 def _check_sizes(name: str, sizes: Any, example: str) -> None:

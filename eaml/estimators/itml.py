@@ -9,6 +9,7 @@ constraint at a time; in this form the loss is smooth, and L-BFGS moves all pair
 Calling a :class:`LogDetLoss` gives the formula; the rest is the solver.
 """
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import pdist
 
 from eaml._support.arrays import Bools, Floats, Ints, Seed
-from eaml._support.inputs import check_number, check_training_pairs, make_rng
+from eaml._support.inputs import check_matches, check_number, check_tables, make_rng
 from eaml._support.threads import single_threaded
 from eaml.descent import lbfgs
 from eaml.estimators import linear
@@ -30,6 +31,7 @@ MOST_DEFAULT_PAIRS = 5000
 Pairs = tuple[Ints, Ints, Bools]
 
 
+@dataclass(eq=False, repr=False)
 class ITML(linear.LinearMetric):
     """Learn the metric nearest to the Euclidean that keeps similar pairs close and others far.
 
@@ -73,24 +75,14 @@ class ITML(linear.LinearMetric):
     array([0.4, 1.6])
     """
 
-    def __init__(
-        self,
-        gamma: float = 1.0,
-        *,
-        bounds: tuple[float, float] | None = None,
-        n_constraints: int | None = None,
-        standardize: bool = True,
-        max_iter: int = 2000,
-        tol: float = 1e-6,
-        random_state: Seed = None,
-    ) -> None:
-        self.gamma = gamma
-        self.bounds = bounds
-        self.n_constraints = n_constraints
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    gamma: float = 1.0
+    _: KW_ONLY
+    bounds: tuple[float, float] | None = None
+    n_constraints: int | None = None
+    standardize: bool = True
+    max_iter: int = 2000
+    tol: float = 1e-6
+    random_state: Seed = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from random pairs of the rows ``X``, similar if their classes ``y`` are equal.
@@ -109,8 +101,7 @@ class ITML(linear.LinearMetric):
         if families is not None:
             unrelated = families[first] != families[second]
             first, second = first[unrelated], second[unrelated]
-        self._finish_fit(*self._solve(rows, first, second, labels[first] == labels[second]))
-        return self
+        return self._finish_fit(*self._solve(rows, first, second, labels[first] == labels[second]))
 
     def fit_pairs(self, A: ArrayLike, B: ArrayLike, same: ArrayLike) -> Self:
         """Learn from the pairs ``(A[i], B[i])``, where both tables have shape (n_pairs, d).
@@ -119,10 +110,10 @@ class ITML(linear.LinearMetric):
         A pair of equal rows is ignored, as no metric can move it.
         """
         self._begin_fit()
-        rows, similar = check_training_pairs(self, A, B, same)
+        rows = np.vstack(check_tables(self, A=A, B=B))
+        similar = check_matches(same, len(rows) // 2)
         first, second = np.arange(len(rows)).reshape(2, -1)
-        self._finish_fit(*self._solve(rows, first, second, similar))
-        return self
+        return self._finish_fit(*self._solve(rows, first, second, similar))
 
     def _begin_fit(self) -> None:
         check_number("gamma", self.gamma, 0, above=True)

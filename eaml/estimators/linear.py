@@ -5,6 +5,7 @@ one chain rule, :func:`pair_gradient`, serves them all.
 """
 
 import warnings
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -80,7 +81,7 @@ class LinearMetric(PairEmbedding):
         # of 6e-8 standard deviations those bits are gone.
         return np.round((rows - mean) / scale * 2**24) / 2**24, varies / scale, used
 
-    def _finish_fit(self, components: Floats, converged: bool) -> None:
+    def _finish_fit(self, components: Floats, converged: bool) -> Self:
         self.components_ = components
         if not converged:
             warnings.warn(
@@ -89,6 +90,7 @@ class LinearMetric(PairEmbedding):
                 ConvergenceWarning,
                 stacklevel=3,
             )
+        return self
 
 
 def pair_gradient(X: Floats, Z: Floats, first: Ints, second: Ints, slopes: Floats) -> Floats:

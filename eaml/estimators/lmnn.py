@@ -11,8 +11,9 @@ list alone. :class:`TripletLoss` is the formula; the rest is the solver, whose c
 only how soon it reaches the minimum.
 """
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,7 +39,11 @@ WIDTHS = (0.5, 0.15, 0.04, 0.01, 0.002)
 
 STEPS_PER_ROUND = 20
 
+#: Rows i; for each, an impostor l or a row nearly so; and how many such pairs each stands for.
+Listed = tuple[Ints, Ints, int]
 
+
+@dataclass(eq=False, repr=False)
 class LMNN(linear.LinearMetric):
     """Learn a linear map that brings each row's targets nearer than any row of another class.
 
@@ -84,24 +89,14 @@ class LMNN(linear.LinearMetric):
     (178, 2)
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 3,
-        *,
-        n_components: int | None = None,
-        push_weight: float = 0.5,
-        ridge: float | str = "auto",
-        standardize: bool = True,
-        max_iter: int = 1000,
-        tol: float = 1e-4,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.n_components = n_components
-        self.push_weight = push_weight
-        self.ridge = ridge
-        self.standardize = standardize
-        self.max_iter = max_iter
-        self.tol = tol
+    n_neighbors: int = 3
+    _: KW_ONLY
+    n_components: int | None = None
+    push_weight: float = 0.5
+    ridge: float | str = "auto"
+    standardize: bool = True
+    max_iter: int = 1000
+    tol: float = 1e-4
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn the map from the rows ``X``, of shape (n, d), and their classes ``y``.
@@ -127,8 +122,7 @@ class LMNN(linear.LinearMetric):
         self.targets_ = sample.kept[targets[sample.stand_ins]]
         components = np.zeros((n_components, d))  # n rows may span fewer directions than that
         components[: len(found), used] = found * factors
-        self._finish_fit(components, converged)
-        return self
+        return self._finish_fit(components, converged)
 
     def _solve(self, sample: Sample, targets: Ints, n_components: int) -> tuple[Floats, bool]:
         """Find A as B W Qᵀ, where Q spans the rows and W evens out the loss's curvature."""
@@ -146,9 +140,7 @@ class LMNN(linear.LinearMetric):
         # and at a scale that puts the average target at D = 2.
         B = np.linalg.eigh(rows.T @ rows)[1].T[::-1][:n_components]
         B *= np.sqrt(2 / max(np.trace(B @ W @ spread @ W.T @ B.T), 0.01))
-        loss = TripletLoss(
-            rows, sample.labels, targets, self.push_weight, penalty * W @ W.T, sample.groups
-        )
+        loss = TripletLoss(sample._replace(rows=rows), targets, self.push_weight, penalty * W @ W.T)
         B, converged = self._minimize(loss, B)
         return B @ W @ Q.T, converged
 
@@ -200,32 +192,17 @@ def _preconditioner(spread: Any, floor: Floats) -> Floats:
     return solve_triangular(factor, np.eye(len(factor)), lower=True)
 
 
-class Listed(NamedTuple):
-    """Pairs of a row i and a row l of another class, which is an impostor or nearly so."""
-
-    rows: Ints
-    others: Ints
-    thinning: int  # how many such pairs each listed one stands for
-
-
 class TripletLoss:
     """LMNN's loss as a function of A: exactly by :meth:`scan`, and quickly by calling it.
 
     The matrix ``penalty`` adds tr(A·penalty·Aᵀ).
     """
 
-    def __init__(
-        self,
-        X: Floats,
-        labels: Ints,
-        targets: Ints,
-        push_weight: float,
-        penalty: Floats,
-        groups: Ints | None = None,
-    ) -> None:
-        self.X, self.labels, self.push_weight = X, labels.astype(np.int32), push_weight
-        self.own = np.tile(np.arange(len(X)), targets.shape[1])
-        self.targets, self.penalty, self.groups = targets.T.ravel(), penalty, groups
+    def __init__(self, sample: Sample, targets: Ints, push_weight: float, penalty: Floats) -> None:
+        self.X, self.groups = sample.rows, sample.groups
+        self.labels = sample.labels.astype(np.int32)
+        self.own = np.tile(np.arange(len(targets)), targets.shape[1])
+        self.targets, self.push_weight, self.penalty = targets.T.ravel(), push_weight, penalty
 
     def scan(self, A: Floats) -> tuple[float, Listed]:
         """Return the loss over all triplets, and list the pairs (i, l) that may soon add to it."""
@@ -257,7 +234,7 @@ class TripletLoss:
                 count, thinning = sum(map(len, found)), 2 * thinning
         rows, others = np.divmod(np.concatenate(found), n)
         value = pull + self.push_weight * push + (A @ self.penalty * A).sum()
-        return float(value), Listed(rows, others, thinning)
+        return float(value), (rows, others, thinning)
 
     def __call__(self, listed: Listed, width: float, A: Floats) -> tuple[float, Floats]:
         """Return the loss over the listed pairs, with a rounded hinge, and its gradient."""

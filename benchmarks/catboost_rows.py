@@ -13,11 +13,10 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from eaml.benchmark import DATASETS, save_results
-from eaml.benchmark.experiments import BORDERS, EXPERIMENTS, NUISANCE
+from eaml.benchmark import save_results
+from eaml.benchmark.__main__ import PLANS
 
-#: For each experiment, its datasets and its number of repeats.
-PLANS = {"folds": (DATASETS, 1), "borders": (BORDERS, 10), "controlled": (NUISANCE, 10)}
+REPEATS = {"folds": 1, "borders": 10, "controlled": 10}
 
 
 def main() -> None:
@@ -25,7 +24,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("--experiments", nargs="+", choices=PLANS, default=list(PLANS))
+    add("--experiments", nargs="+", choices=REPEATS, default=list(REPEATS))
     add("--jobs", type=int, default=-1, help="worker processes (default: one per core)")
     add("--output", type=Path, default="results", help="folder of CSV files (default: results)")
     add("--cache", type=Path, default=".benchmark_cache", help="folder of finished folds")
@@ -38,12 +37,12 @@ def main() -> None:
     model = CatBoostClassifier(thread_count=1, verbose=False, allow_writing_files=False)
     failures = 0
     for name in options.experiments:
-        datasets, n_repeats = PLANS[name]
+        compute, datasets, _ = PLANS[name]
         for dataset in reversed(datasets):  # the slowest last
-            rows = EXPERIMENTS[name](
+            rows = compute(
                 [dataset],
                 {"catboost": model},
-                n_repeats=n_repeats,
+                n_repeats=REPEATS[name],
                 cache=options.cache,
                 n_jobs=options.jobs,
             )

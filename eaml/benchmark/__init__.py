@@ -1,6 +1,5 @@
 """Compare classifiers under the paper's protocol, and read or regenerate the book's results."""
 
-# ruff: noqa: F401 (every name imported here is public)
 from eaml.benchmark.experiments import run_ablations, run_borders, run_controlled, run_folds
 from eaml.benchmark.fold import Dataset
 from eaml.benchmark.protocol import (
@@ -23,3 +22,32 @@ from eaml.benchmark.statistics import (
 )
 from eaml.benchmark.stored import load_published, load_results, save_results
 from eaml.benchmark.tables import compare, make_table, mean_scores, search_curves
+
+__all__ = [
+    "ABLATIONS",
+    "DATASETS",
+    "EXTRA_METHODS",
+    "METHODS",
+    "Comparison",
+    "Dataset",
+    "compare",
+    "corrected_ttest",
+    "critical_difference",
+    "friedman",
+    "holm",
+    "load_published",
+    "load_results",
+    "make_dataset",
+    "make_method",
+    "make_table",
+    "mean_ranks",
+    "mean_scores",
+    "run",
+    "run_ablations",
+    "run_borders",
+    "run_controlled",
+    "run_folds",
+    "save_results",
+    "search_curves",
+    "wilcoxon_holm",
+]

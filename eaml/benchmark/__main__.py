@@ -2,13 +2,25 @@
 
 import argparse
 from collections.abc import Sequence
-from inspect import signature
 from pathlib import Path
+from typing import Any
 
 from eaml._support.inputs import check_choice
-from eaml.benchmark.experiments import EXPERIMENTS
-from eaml.benchmark.protocol import EXTRA_METHODS
-from eaml.benchmark.stored import save_results
+from eaml.benchmark import experiments
+from eaml.benchmark.protocol import ABLATIONS, DATASETS, EXTRA_METHODS, METHODS
+from eaml.benchmark.stored import EXPERIMENTS, save_results
+
+#: For each experiment: its function, its datasets or nuisance counts, and the paper's methods.
+PLANS: dict[str, tuple[Any, Sequence[Any], Sequence[str]]] = {
+    "controlled": (
+        experiments.run_controlled,
+        experiments.NUISANCE,
+        experiments.CONTROLLED_METHODS,
+    ),
+    "borders": (experiments.run_borders, experiments.BORDERS, experiments.BORDER_METHODS),
+    "ablations": (experiments.run_ablations, experiments.ABLATION_DATASETS, tuple(ABLATIONS)),
+    "folds": (experiments.run_folds, DATASETS, METHODS),
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -39,17 +51,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _regenerate(name: str, options: argparse.Namespace) -> int:
     """Run one experiment, save its rows, and return how many of them failed."""
-    compute = EXPERIMENTS[name]
-    datasets, paper, *_ = signature(compute).parameters.values()  # its defaults are the book's
-    chosen = getattr(options, datasets.name)  # from --datasets, --nuisance or --borders
-    extra = () if name == "ablations" else EXTRA_METHODS
-    methods: list[str] = []
-    for word in options.methods or ["paper", *extra]:
-        methods += paper.default if word == "paper" else [word]
-    settings = {"seed": options.seed, "cache": options.cache, "n_jobs": options.jobs}
-    if options.repeats is not None:
-        settings["n_repeats"] = options.repeats
-    rows = compute(chosen or datasets.default, methods, **settings)
+    compute, datasets, paper = PLANS[name]
+    asked = options.methods or ["paper", *(() if name == "ablations" else EXTRA_METHODS)]
+    chosen = {"controlled": options.nuisance, "borders": options.borders}
+    rows = compute(
+        chosen.get(name, options.datasets) or datasets,
+        [method for word in asked for method in (paper if word == "paper" else [word])],
+        seed=options.seed,
+        cache=options.cache,
+        n_jobs=options.jobs,
+        **({} if options.repeats is None else {"n_repeats": options.repeats}),
+    )
     save_results(rows, name, options.output)
     seconds = rows["fit_seconds"].sum()
     print(f"{options.output / name}.csv: {len(rows)} rows, fitted in {seconds:.0f} CPU seconds")

@@ -1,6 +1,6 @@
 """The paper's three experiments and one of ours, and what they record besides accuracy."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,10 @@ from eaml.estimators.classifier import EAMLClassifier
 
 #: The paper has 0, 4 and 8 nuisance features; the others are ours.
 NUISANCE = (0, 1, 2, 4, 8, 32)
+CONTROLLED_METHODS = ("euclidean", "nca", "lmnn", "ga_global", "eaml")
+ABLATION_DATASETS = DATASETS[2:]
 BORDERS = ("upright", "rotated", "offset", "round", "v")
+BORDER_METHODS = ("euclidean", "ga_global", "eaml")
 N_TRAIN, N_TEST = 800, 3000
 
 
@@ -33,7 +36,7 @@ def run_folds(datasets: Any = DATASETS, methods: Any = METHODS, **options: Any) 
 
 
 def run_ablations(
-    datasets: Any = DATASETS[2:],
+    datasets: Any = ABLATION_DATASETS,
     methods: Any = tuple(ABLATIONS),
     *,
     n_repeats: int = 1,
@@ -45,7 +48,7 @@ def run_ablations(
 
 def run_controlled(
     nuisance: Iterable[int] = NUISANCE,
-    methods: Any = ("euclidean", "nca", "lmnn", "ga_global", "eaml"),
+    methods: Any = CONTROLLED_METHODS,
     *,
     n_repeats: int = 10,
     seed: int = 0,
@@ -71,7 +74,7 @@ def run_controlled(
 
 def run_borders(
     borders: Iterable[str] = BORDERS,
-    methods: Any = ("euclidean", "ga_global", "eaml"),
+    methods: Any = BORDER_METHODS,
     *,
     n_repeats: int = 10,
     seed: int = 0,
@@ -88,14 +91,6 @@ def run_borders(
     datasets = {name: _regions(8, n_repeats, seed, name) for name in borders}
     options.setdefault("noise", ())
     return run(datasets, methods, seed=seed, **options)
-
-
-EXPERIMENTS: dict[str, Callable[..., pd.DataFrame]] = {
-    "controlled": run_controlled,
-    "borders": run_borders,
-    "ablations": run_ablations,
-    "folds": run_folds,
-}
 
 
 def _regions(nuisance: int, n_repeats: int, seed: int, name: str = "upright") -> Dataset:

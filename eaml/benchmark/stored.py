@@ -10,10 +10,11 @@ import pandas as pd
 from eaml import __version__
 from eaml._support.inputs import check_choice, check_number
 from eaml.benchmark.cache import write_whole
-from eaml.benchmark.experiments import BORDERS, EXPERIMENTS
+from eaml.benchmark.experiments import BORDERS
 from eaml.benchmark.protocol import ABLATIONS, DATASETS, EXTRA_METHODS, METHODS
 from eaml.datasets.bundled import DATA
 
+EXPERIMENTS = ("controlled", "borders", "ablations", "folds")
 _NAMES = (*DATASETS, *BORDERS, *METHODS, *EXTRA_METHODS, *ABLATIONS)
 _ORDER = {name: i for i, name in enumerate(_NAMES)}
 

@@ -10,6 +10,7 @@ from sklearn.utils import Bunch
 
 from eaml.datasets import columns, files, numerals
 from eaml.datasets.bundled import DATA
+from eaml.datasets.cells import TARGETS, find_table
 from eaml.datasets.spelling import BLANK, NO_LABEL, as_list, canonical, find_column, listed, tidy
 
 Names = str | Iterable[str] | None
@@ -107,7 +108,7 @@ def read_table(
         else:
             content, table.encoding = files.read_text(file, encoding)
             rows, table.delimiter = files.text_rows(content, delimiter, table.notes)
-        table.cells, text = files.find_table(rows, header_row, expected, table.notes)
+        table.cells, text = find_table(rows, header_row, expected, table.notes)
         if like:
             table.spelling = Bunch(**like.spelling)
             table.kinds = {name: like.kinds[name] for name in expected}
@@ -136,7 +137,7 @@ def _blanked(text: pd.DataFrame, missing: list[Any]) -> pd.DataFrame:
 def _read_labels(table: Bunch, text: pd.DataFrame, target: Any) -> pd.DataFrame:
     """Set ``table.target``, and return the rows that have a label and something else."""
     if target is None:
-        usual = [name for name in text if canonical(name) in files.TARGETS]
+        usual = [name for name in text if canonical(name) in TARGETS]
         target = usual[0] if len(usual) == 1 else text.columns[-1]
         table.notes.append(f"No target was named, so '{target}' is taken as the class.")
     target = find_column(target, text, "target")

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.legend import Legend
 from matplotlib.text import Text
 from matplotlib.transforms import offset_copy
 
@@ -27,7 +28,7 @@ def stack(
     """Make a figure as narrow as a phone, with its panels one above another.
 
     Panels get back the labels that they shared, long labels wrap, and a legend that has lost its
-    room goes below its panel. A panel with twin axes needs a layout of its own.
+    room goes below its panel.
 
     Parameters
     ----------
@@ -51,31 +52,20 @@ def stack(
     True
     """
     figure.draw_without_rendering()
-    made = [ax for ax in figure.axes if ax.get_subplotspec() and ax.get_label() != "<colorbar>"]
-    panels: list[Any] = made if order is None else [made[i] for i in order]
-    rows = [panels[i : i + columns] for i in range(0, len(panels), columns)]
-    before = {ax: ax.bbox.frozen() for ax in panels}
+    before = {ax: ax.bbox.frozen() for ax in figure.axes}
     room = WIDTH / columns * figure.dpi
-    crowded = [ax for ax in panels if ax.get_legend() and _is_crowded(ax, room)]
-
-    # Put the panels in a new grid.
-    grid = figure.add_gridspec(len(rows), columns)
-    for number, ax in enumerate(panels):
-        ax.set_subplotspec(grid[number])
-        _label_shared(ax.xaxis, [other.xaxis for other in ax.get_shared_x_axes().get_siblings(ax)])
-    for ax in panels[::columns]:
-        _label_shared(ax.yaxis, [other.yaxis for other in ax.get_shared_y_axes().get_siblings(ax)])
-    for ax in set(made) - set(panels):
-        ax.remove()
-
+    crowded = {ax: key for ax in figure.axes if (key := ax.get_legend()) and _is_crowded(key, room)}
+    rows = _regrid(figure, columns, order)
+    panels = sum(rows, [])
+    crowded = {ax: crowded[ax] for ax in panels if ax in crowded}
     for text in figure.findobj(Text):
         text.set_fontsize(max(float(text.get_fontsize()), SMALLEST_TYPE))
     for text in figure.texts:
         _wrap(text, 0.95 * WIDTH * figure.dpi)
     for legend in list(figure.legends):
-        _move_legend(legend, loc="outside lower center")
-    for ax in crowded:
-        ax.get_legend().set_in_layout(False)  # until its panel is in place
+        _move_legend(legend, figure, loc="outside lower center")
+    for legend in crowded.values():
+        legend.set_in_layout(False)
 
     def wanted(ax: Axes) -> float:
         if height is not None:
@@ -88,7 +78,7 @@ def stack(
 
     def fit_height() -> None:
         """Lay the figure out, to learn what room its labels take, and give the panels the rest."""
-        grid.set_height_ratios([max(map(wanted, row)) for row in rows])
+        panels[0].get_gridspec().set_height_ratios([max(map(wanted, row)) for row in rows])
         layout.execute(figure)
         used = sum(row[0].get_position(original=True).height for row in rows)
         labels = (1 - used) * figure.get_figheight()
@@ -102,13 +92,35 @@ def stack(
         middle = ax.bbox.intervalx.mean() % room
         for text in (ax.title, ax.xaxis.label):
             _wrap(text, 1.95 * min(middle, room - middle))
-    for ax in crowded:
+    for ax, legend in crowded.items():
         lowest = (ax.xaxis.get_tightbbox() or ax.bbox).y0
         below = offset_copy(ax.transAxes, figure, y=min(lowest - ax.bbox.y0, 0) / figure.dpi)
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
-        _move_legend(ax.get_legend(), **place)
+        _move_legend(legend, ax, **place)
     fit_height()
     fit_height()
+
+
+def _regrid(figure: Figure, columns: int, order: Sequence[int] | None) -> list[list[Any]]:
+    """Put the panels in a new grid, each with its twin if it has one, and return its rows."""
+    places: dict[Any, list[Axes]] = {}
+    for ax in figure.axes:
+        if ax.get_subplotspec() and ax.get_label() != "<colorbar>":
+            places.setdefault(ax.get_subplotspec(), []).append(ax)
+    panels = list(places.values())
+    kept = panels if order is None else [panels[i] for i in order]
+    grid = figure.add_gridspec(int(np.ceil(len(kept) / columns)), columns)
+    for number, twins in enumerate(kept):
+        ax = twins[0]
+        _label_shared(ax.xaxis, [other.xaxis for other in ax.get_shared_x_axes().get_siblings(ax)])
+        if number % columns == 0:
+            siblings = ax.get_shared_y_axes().get_siblings(ax)
+            _label_shared(ax.yaxis, [other.yaxis for other in siblings])
+        for ax in twins:
+            ax.set_subplotspec(grid[number])
+    for ax in sum((twins for twins in panels if twins not in kept), []):
+        ax.remove()
+    return [[twins[0] for twins in kept[i : i + columns]] for i in range(0, len(kept), columns)]
 
 
 def _label_shared(axis: Any, siblings: list[Any]) -> None:
@@ -118,19 +130,19 @@ def _label_shared(axis: Any, siblings: list[Any]) -> None:
         axis.set_label_text(next(filter(None, names), ""), visible=True)
 
 
-def _is_crowded(ax: Any, room: float) -> bool:
+def _is_crowded(legend: Any, room: float) -> bool:
     """Whether a panel's legend is outside it, or will cover more of it than before."""
-    box = ax.get_legend().get_window_extent()
+    ax, box = legend.axes, legend.get_window_extent()
     inside = ax.bbox.contains(*box.get_points().mean(axis=0))
     return not inside or max(ax.bbox.width, box.width) > 1.1 * room
 
 
-def _move_legend(legend: Any, **place: Any) -> None:
+def _move_legend(legend: Legend, owner: Any, **place: Any) -> None:
     """Draw a legend again, in as many columns as fit."""
     labels, title = [text.get_text() for text in legend.texts], legend.get_title().get_text()
     for columns in (3, 2, 1):
         legend.remove()
-        legend = legend.parent.legend(
+        legend = owner.legend(
             legend.legend_handles, labels, title=title, ncols=columns, columnspacing=1, **place
         )
         if legend.get_window_extent().width < 0.8 * WIDTH * legend.figure.dpi:

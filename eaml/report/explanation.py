@@ -57,7 +57,8 @@ class Explanation:
             train = train[keys[train] != keys[self.row]]
         test = test.union([self.row])
         self._result, self._train = result, train
-        self.model = encoder, rule = result.fit("gradient_eaml", train)
+        self.model = result.fit("gradient_eaml", train)
+        encoder, rule = self.model
         queries = encoder.transform(table.data.loc[test])
         self.held_out = table.target[test].to_frame("label")
         self.held_out["predicted"] = rule.predict(queries)
@@ -73,7 +74,8 @@ class Explanation:
 
     def weights(self) -> Block:
         """Tabulate ``shares``, heaviest first."""
-        shown, (d, regions) = self.shares[:MOST_COLUMNS_SHOWN], self.shares.shape
+        d, regions = self.shares.shape
+        shown = self.shares[:MOST_COLUMNS_SHOWN]
         text = f"Each column's share of the weight in Gradient EAML; equal shares are {1 / d:.1%}. "
         if regions > 1:
             text += "The weights depend on where a row lies, roughly as the headings say."
@@ -88,8 +90,9 @@ class Explanation:
 
     def reliance(self) -> Block:
         """Tabulate, class by class, the vote that held-out rows lose if a column is shuffled."""
-        table, labels, (encoder, rule) = self._result.table, self.held_out["label"], self.model
-        sizes, labels = labels.value_counts()[:MOST_CLASSES_ACROSS], labels.repeat(SHUFFLES)
+        table, (encoder, rule) = self._result.table, self.model
+        sizes = self.held_out["label"].value_counts()[:MOST_CLASSES_ACROSS]
+        labels = self.held_out["label"].repeat(SHUFFLES)
         donors = np.random.default_rng(self._result.seed).choice(self._train, len(labels))
         rows, others = (encoder.transform(table.data.loc[i]) for i in (labels.index, donors))
         own = labels.to_numpy()[:, None] == rule.classes_

@@ -40,15 +40,15 @@ def plot_gains(result: Result) -> Figure:
 def plot_radii(explanation: Explanation) -> Figure:
     """Draw the share of held-out rows that is certified, and certified and right, by radius."""
     figure, ax = plt.subplots(figsize=(7, 2.9), layout="constrained")
-    rows = explanation.held_out.sort_values("radius")
+    rows = explanation.held_out
     radius, right = rows["radius"].to_numpy(), (rows["label"] == rows["predicted"]).to_numpy()
-    moves = np.linspace(0, 1.05 * max(radius[np.isfinite(radius)].max(initial=0), 0.01), 400)
+    moves = np.linspace(0, 1.05 * radius[np.isfinite(radius)].max(initial=0.01), 400)
+    firm = moves[:, None] < radius  # (moves, rows)
     for counted, color, label in (
-        (radius, COLORS["grey"], "prediction cannot change"),
-        (radius[right], METHOD_COLORS["gradient_eaml"], "cannot change, and is right"),
+        (firm, COLORS["grey"], "prediction cannot change"),
+        (firm & right, METHOD_COLORS["gradient_eaml"], "cannot change, and is right"),
     ):
-        beyond = len(counted) - np.searchsorted(counted, moves, side="right")
-        ax.plot(moves, 100 * beyond / len(radius), color=color, label=label)
+        ax.plot(moves, 100 * counted.mean(axis=1), color=color, label=label)
     ax.set(xlabel="change to a row (standard deviations)", ylabel="held-out rows (%)")
     ax.set(xlim=(0, moves[-1]), ylim=(0, 102))
     ax.legend()

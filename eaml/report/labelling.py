@@ -35,11 +35,14 @@ def label(result: Result, new: Bunch, output_path: str | PathLike[str] | None = 
     Block
         Says where the file is, and shows its first rows.
     """
-    table, method, path = result.table, recommend(result), output_file(new, output_path)
+    method, path = recommend(result), output_file(new, output_path)
     model = result.fit(method)
     shares = model.predict_proba(new.data)
-    predicted, blank = model.classes_[shares.argmax(axis=1)], new.data.isna().all(axis=1)
-    added = {f"predicted {table.target.name}": predicted, "share of vote": shares.max(1).round(3)}
+    added = {
+        f"predicted {result.table.target.name}": model.classes_[shares.argmax(axis=1)],
+        "share of vote": shares.max(axis=1).round(3),
+    }
+    blank = new.data.isna().all(axis=1)
     rows = new.cells.copy()
     for name, values in added.items():
         while name.casefold() in map(str.casefold, rows):

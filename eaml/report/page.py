@@ -94,7 +94,7 @@ def bullets(items: list[str]) -> Block:
 
 def grid(frame: pd.DataFrame, shares: pd.DataFrame | None = None) -> Block:
     """Return a table of text. ``shares``, from 0 to 1, draws a bar behind each of its cells."""
-    lengths = 3.5 * (pd.DataFrame() if shares is None else shares).reindex_like(frame).fillna(0)
+    lengths = 3.5 * pd.DataFrame(shares).reindex_like(frame).fillna(0)
     cells = lengths.map(BAR.format) + frame.map(literal) + "</div>"
     cells = cells.rename(index=literal, columns=literal)
     table = cells.rename_axis(index=None, columns=frame.index.name).to_html(escape=False, border=0)
@@ -106,7 +106,8 @@ def picture(figure: Figure, caption: str) -> Block:
     sources = []
     for inches in (figure.get_figwidth(), narrow.WIDTH):
         figure.set_figwidth(inches)
-        figure.savefig(file := BytesIO(), format="png", dpi=160, metadata={"Software": None})
+        file = BytesIO()
+        figure.savefig(file, format="png", dpi=160, metadata={"Software": None})
         lettering = 9 / 72 / inches  # the ticks' share of the width, which the book's checks read
         data = b64encode(file.getvalue()).decode()
         sources.append(f'"data:image/png;base64,{data}" data-lettering="{lettering:.4f}"')

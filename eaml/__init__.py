@@ -18,7 +18,7 @@ from eaml.gate import AnchorGate, LinearGate, QuadraticGate
 from eaml.neighbors.retrieval import retrieval_scores
 from eaml.objective import Objective
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 __all__ = [
     "ITML",
     "LMNN",

@@ -5,7 +5,6 @@ distances out of memory: the training rows are cut into *tiles* of one class eac
 a query needs only two numbers, its least distance and Σ exp(least − D).
 """
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -160,12 +159,12 @@ class Objective:
 
         # From here on the rows are sorted by class, and the queries with them.
         order = np.argsort(labels, kind="stable")
-        asking = order[np.isin(order, self.queries)]
-        relatives = np.arange(n) if families is None else families  # or each is its only one
-        self._tiles = _tiles(labels[order], relatives[order], relatives[asking])
+        own = np.sort(np.argsort(order)[self.queries])  # each query's place among sorted rows
+        asking = order[own]
+        self._tiles = _tiles(labels[order], own, None if families is None else families[order])
         tile_labels = labels[order[[tile.rows.start for tile in self._tiles]]]
         self._same_class = tile_labels[:, None] == labels[asking]
-        company = _company(X, labels, relatives)
+        company = _company(X, labels, families)
         self._alone, self._hit_is_copy, self._miss_is_copy = company[:, asking]
         self._importance = (
             None if weights is None else (weights[tile_labels], weights[labels[asking]])
@@ -261,12 +260,17 @@ class _Tile(NamedTuple):
         return self.rows.stop - self.rows.start
 
 
-def _tiles(sorted_labels: Ints, row_groups: Ints, query_groups: Ints) -> list[_Tile]:
-    """Cut each class into tiles, and find in each the queries' relatives."""
-    edges, tiles = np.r_[0, np.cumsum(np.bincount(sorted_labels))].tolist(), []
-    for start, stop in pairwise(edges):
-        for rows in slices(stop, max(32, BLOCK // len(query_groups)), start):
-            tiles.append(_Tile(rows, *np.nonzero(row_groups[rows, None] == query_groups)))
+def _tiles(sorted_labels: Ints, own: Ints, groups: Ints | None) -> list[_Tile]:
+    """Cut each class into tiles. ``own`` holds the queries' places among the rows, in order."""
+    ends = np.cumsum(np.bincount(sorted_labels)).tolist()
+    tiles = []
+    for start, stop in zip([0, *ends], ends, strict=False):
+        for rows in slices(stop, max(32, BLOCK // len(own)), start):
+            inside = np.arange(*np.searchsorted(own, [rows.start, rows.stop]))
+            barred = own[inside] - rows.start
+            if groups is not None:
+                barred, inside = np.nonzero(groups[rows, None] == groups[own])
+            tiles.append(_Tile(rows, barred, inside))
     return tiles
 
 
@@ -280,12 +284,12 @@ def _roughness(
     return np.einsum("ek,el->kl", steps, steps) / len(steps)
 
 
-def _company(X: Floats, labels: Ints, groups: Ints) -> Bools:
+def _company(X: Floats, labels: Ints, groups: Ints | None) -> Bools:
     """Tell which rows have no classmate, which an equal in their class, and which in another."""
 
     def others(key: Ints) -> Ints:
         """Count the rows with the same key, apart from the row itself and its relatives."""
-        return np.bincount(key)[key] - count_alike(key, groups)[0]
+        return np.bincount(key)[key] - (1 if groups is None else count_alike(key, groups)[0])
 
     places = number_rows(X)
     hits = others(np.unique(places * (labels.max() + 1) + labels, return_inverse=True)[1])

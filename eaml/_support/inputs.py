@@ -163,7 +163,7 @@ def _as_column(name: str, values: Any, n: int) -> NDArray[Any]:
     """Require one value for each of n rows."""
     if isinstance(values, list | tuple) and values and isinstance(values[0], tuple):
         values = pd.Series(values)  # which keeps each tuple whole, where an array would spread it
-    given = np.asarray(values, dtype=object)
+    given = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if given.shape not in [(n,), (n, 1)]:
         raise ValueError(f"{name} has shape {given.shape}: give one value for each of {n} rows.")
     return given.ravel()

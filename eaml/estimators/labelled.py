@@ -66,9 +66,12 @@ class LabelledSearch(ClassifierMixin, NeighborSearch):
 
     def _weights(self, distance: Floats, nearest: Ints) -> Floats:
         """Return what each of these neighbours' votes counts, for its distance and its class."""
-        logs, weights = self._log_weights(distance), self._importance(self.labels_[nearest])
-        # The nearest has the factor 1, so that they cannot all underflow.
-        return weights if logs is None else weights * np.exp(logs - logs[:, :1])
+        logs = self._log_weights(distance)
+        # The nearest has the weight 1, so that they cannot all underflow.
+        weights = np.ones(nearest.shape) if logs is None else np.exp(logs - logs[:, :1])
+        if self._class_weights is not None:
+            weights *= self._class_weights[self.labels_[nearest]]
+        return weights
 
     def _shares(self, distance: Floats, nearest: Ints) -> Floats:
         """Return the shares of the vote among these neighbours, by class number."""

@@ -201,8 +201,9 @@ class GeneticSearch:
         callback : callable, optional
             Called with each :class:`Generation`, the first included.
         """
+        search = self.generations(function, lower, upper, start=start, random_state=random_state)
         genomes, costs = [], []
-        for generation in self.generations(function, lower, upper, start, random_state):
+        for generation in search:
             genomes.append(generation.population[0].copy())
             costs.append(generation.costs[0])
             if callback is not None:
@@ -214,6 +215,7 @@ class GeneticSearch:
         function: Callable[[Floats], ArrayLike],
         lower: ArrayLike,
         upper: ArrayLike,
+        *,
         start: ArrayLike | None = None,
         random_state: Seed = None,
     ) -> Iterator[Generation]:

@@ -5,10 +5,11 @@ each row is the *anchor*. The rows that match it are its *positives*, and the re
 """
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from eaml._support.arrays import Bools, Floats, Ints
-from eaml._support.inputs import as_points, check_choice, check_number, number_labels
+from eaml._support.inputs import as_points, check_choice, check_labels_present, check_number
 
 MININGS = ("semihard", "all", "hardest")
 #: A vector shorter than this has no direction, and nothing is divided by its length.
@@ -54,8 +55,7 @@ def triplet_loss(
     """
     check_number("margin", margin, 0, above=True)
     check_choice("mining", mining, MININGS)
-    E = as_points(E, name="E")
-    return triplet(E, *pair_tables(number_labels(labels, len(E))), margin, mining)
+    return triplet(*_check_batch(E, labels), margin, mining)
 
 
 def infonce_loss(E: ArrayLike, labels: ArrayLike, temperature: float = 0.1) -> tuple[float, Floats]:
@@ -88,8 +88,7 @@ def infonce_loss(E: ArrayLike, labels: ArrayLike, temperature: float = 0.1) -> t
     0.693
     """
     check_number("temperature", temperature, LOWEST_TEMPERATURE)
-    E = as_points(E, name="E")
-    return infonce(E, *pair_tables(number_labels(labels, len(E))), temperature)
+    return infonce(*_check_batch(E, labels), temperature)
 
 
 def triplet(
@@ -184,3 +183,13 @@ def _count_triplets(
         pulls[pair] += counts.sum(axis=1)
         pushes += counts
     return pulls, pushes
+
+
+def _check_batch(E: ArrayLike, labels: ArrayLike) -> tuple[Floats, Bools, Bools]:
+    rows = as_points(E, name="E")
+    if np.shape(labels) != (len(rows),):
+        raise ValueError(
+            f"labels has shape {np.shape(labels)}: give one for each of the {len(rows)} rows of E."
+        )
+    check_labels_present(labels)
+    return rows, *pair_tables(pd.factorize(np.asarray(labels))[0])

@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from dask.base import tokenize
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV
@@ -257,3 +258,9 @@ def test_a_parameter_out_of_range_is_named(estimator, value):
     for name in estimator.get_params().keys() - {"verbose", "initial_genome"}:
         with pytest.raises(ValueError, match=name):
             clone(estimator).set_params(**{name: value}).fit(*blobs(20))
+
+
+def test_dask_tells_apart_models_that_were_fitted_to_different_rows(estimator):
+    """It would know a dataclass by its parameters alone, and give one the other's predictions."""
+    first, second = (clone(estimator).fit(*blobs(20, seed=seed)) for seed in (0, 1))
+    assert tokenize(first) != tokenize(second)

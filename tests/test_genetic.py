@@ -81,7 +81,9 @@ def test_default_search_spends_1230_evaluations_in_the_box_and_never_gets_worse(
 
 def test_a_generation_is_bred_only_when_it_is_asked_for():
     seen = []
-    run = GeneticSearch().generations(lambda p: seen.append(p) or bowl(p), LOWER, UPPER, None, 0)
+    run = GeneticSearch().generations(
+        lambda p: seen.append(p) or bowl(p), LOWER, UPPER, random_state=0
+    )
     best = [next(run).population[0] for _ in range(3)]
     assert len(seen) == 3
     result = GeneticSearch().minimize(bowl, LOWER, UPPER, random_state=0)

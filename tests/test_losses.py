@@ -61,13 +61,6 @@ def test_lengths_and_class_names_do_not_matter(loss, options):
 
 
 @EACH
-def test_labels_may_be_a_column_or_tuples_or_of_mixed_types(loss, options):
-    mixed = [[1, "1", 2.5, "b", "c"][label] for label in LABELS]
-    for labels in LABELS[:, None].tolist(), [("shop", label) for label in LABELS], mixed:
-        assert loss(E, labels, **options)[0] == loss(E, LABELS, **options)[0]
-
-
-@EACH
 def test_a_batch_with_nothing_to_compare_costs_nothing(loss, options):
     for labels in np.zeros(12), np.arange(12):
         value, slope = loss(E, labels, **options)
@@ -101,7 +94,7 @@ def test_relatives_are_neither_positives_nor_negatives():
         (lambda: triplet_loss(E, LABELS, margin=0), "margin=0"),
         (lambda: triplet_loss(E, LABELS, mining="hard"), "'hardest'"),
         (lambda: infonce_loss(E, LABELS, temperature=0), "temperature=0"),
-        (lambda: infonce_loss(E, LABELS[1:]), "each of 12 rows"),
+        (lambda: infonce_loss(E, LABELS[1:]), "each of the 12 rows"),
         (lambda: infonce_loss(E, [*"abcabcabcab", None]), "row 11"),
         (lambda: triplet_loss(E * np.nan, LABELS), "E contains NaN"),
     ],

@@ -410,6 +410,12 @@ def test_a_first_file_of_whole_numbers_settles_no_decimal_mark(read):
     assert read(new, like=first, name="n.csv", decimal=",").data.weight.tolist() == [1.25]
 
 
+def test_a_second_file_takes_the_point_that_the_first_was_read_with(read):
+    first = read("weight,label\n11.370,a\n7.698,b\n7.698,a\n")
+    new = read("weight,label\n9.125,\n12,\n", like=first, name="n.csv")
+    assert new.data.weight.tolist() == [9.125, 12]
+
+
 def test_a_dataframe_is_no_path():
     with pytest.raises(TypeError, match="DataFrame"):
         read_table(pd.DataFrame(ROWS))

@@ -159,29 +159,14 @@ def check_matches(same: ArrayLike, n: int) -> Bools:
     return given == 1
 
 
-def _as_column(name: str, values: Any, n: int) -> NDArray[Any]:
-    """Require one value for each of n rows."""
-    if isinstance(values, list | tuple) and values and isinstance(values[0], tuple):
-        values = pd.Series(values)  # which keeps each tuple whole, where an array would spread it
-    given = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-    if given.shape not in [(n,), (n, 1)]:
-        raise ValueError(f"{name} has shape {given.shape}: give one value for each of {n} rows.")
-    return given.ravel()
-
-
-def number_labels(labels: ArrayLike, n: int) -> Ints:
-    """Number the labels of n rows by first appearance. They may be any keys of a dict."""
-    numbers, _ = pd.factorize(_as_column("labels", labels, n))
-    if numbers.min() < 0:
-        raise ValueError(f"labels contains NaN or None in row {numbers.argmin()}. Drop such rows.")
-    return numbers
-
-
 def check_groups(groups: Any, n: int) -> Ints | None:
     """Number the groups by first appearance. A row whose group is missing has no relatives."""
     if groups is None:
         return None
-    numbers, names = pd.factorize(_as_column("groups", groups, n))
+    given = np.asarray(groups, dtype=object)
+    if given.shape not in [(n,), (n, 1)]:
+        raise ValueError(f"groups has shape {given.shape}: give one value for each of {n} rows.")
+    numbers, names = pd.factorize(given.ravel())
     numbers[numbers < 0] = len(names) + np.arange(np.count_nonzero(numbers < 0))
     if not numbers.any():
         raise ValueError("groups holds only one group. Give at least two, or leave it out.")

@@ -60,6 +60,7 @@ def decimal_mark(columns: list[pd.Series], delimiter: str | None, usual: str | N
         return usual
     # $17,258 has thousands. Between commas, 5.763 has decimals, unless 980 stands beside it.
     money = CURRENCY if delimiter == "," else "[$£¥₹]"
+    mark = None  # whole numbers show none, and so say nothing about a second file
     for column in map(pd.Series.drop_duplicates, columns):
         unclear = column[column.str.contains(r"\d[.,]\d")]
         decimals = delimiter in (",", " ") and not column.str.contains(r",|^\d\d+$").any()
@@ -68,7 +69,9 @@ def decimal_mark(columns: list[pd.Series], delimiter: str | None, usual: str | N
                 f"In row {unclear.index[0]} of {quoted(column.name)}, {listed(unclear[:1])} may "
                 "have decimals or thousands. Set decimal to '.' or ','."
             )
-    return None  # a point will do for these numbers, but says nothing about a second file
+        if len(unclear):
+            mark = "."
+    return mark
 
 
 def to_numbers(column: pd.Series, mark: str, unit: str | None, gaps: Any) -> tuple[pd.Series, str]:

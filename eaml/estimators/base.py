@@ -19,17 +19,17 @@ from eaml.neighbors.shortlist import Found
 
 
 class Estimator(BaseEstimator):
-    """Learns from classes, and takes sparse rows too, which it makes dense."""
+    """Takes sparse rows too, which it makes dense."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.target_tags.required = True
+        tags.input_tags.sparse = True
         return tags
 
     def _settings_for(self, part: Callable[..., Any]) -> dict[str, Any]:
         """Return the parameters that ``part`` also takes, under the same names."""
         wanted = signature(part).parameters
-        return {name: value for name, value in vars(self).items() if name in wanted}
+        return {name: getattr(self, name) for name in wanted if hasattr(self, name)}
 
 
 class NeighborSearch(Estimator):
@@ -153,6 +153,11 @@ class FieldSearch(NeighborSearch):
 
 class PairEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """A transformer whose output has the learned distance, so it can measure any pair of rows."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
 
     def pair_distance(self, pairs: ArrayLike) -> Floats:
         """Take pairs of raw rows, of shape (n_pairs, 2, d), and give each unsquared distance."""

@@ -1,6 +1,5 @@
 """Nearest neighbours under a fixed metric, with the same vote and choice of k as EAML."""
 
-from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -15,7 +14,6 @@ from eaml.neighbors.distances import project
 from eaml.neighbors.index import ManhattanIndex, NeighborIndex, TreeIndex
 
 
-@dataclass(eq=False, repr=False)
 class NeighborsClassifier(NeighborRule):
     """k-NN under a fixed metric, with k chosen by leave-one-out accuracy.
 
@@ -59,13 +57,22 @@ class NeighborsClassifier(NeighborRule):
     (1, ['low', 'high'])
     """
 
-    metric: str = "euclidean"
-    _: KW_ONLY
-    n_neighbors: int | str = "auto"
-    max_neighbors: int = 25
-    ridge: float = 1e-3
-    class_weight: ClassWeight = None
-    n_jobs: int | None = None
+    def __init__(
+        self,
+        metric: str = "euclidean",
+        *,
+        n_neighbors: int | str = "auto",
+        max_neighbors: int = 25,
+        ridge: float = 1e-3,
+        class_weight: ClassWeight = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.metric = metric
+        self.n_neighbors = n_neighbors
+        self.max_neighbors = max_neighbors
+        self.ridge = ridge
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Store the rows ``X``, of shape (n, d), with their classes ``y``, and choose k.

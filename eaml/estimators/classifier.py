@@ -1,7 +1,7 @@
 """EAML: nearest neighbours under a field of local metrics found by a genetic algorithm."""
 
 from copy import deepcopy
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -24,7 +24,6 @@ MOST_SEARCH_WORK = 2e15
 SEARCHES = {"genetic": GeneticSearch, "random": RandomSearch}
 
 
-@dataclass(eq=False, repr=False)
 class EAMLClassifier(FieldRule):
     """Evolutionary Adaptive Metric Learning, by `Touza <https://arxiv.org/abs/2611.08549>`_.
 
@@ -121,39 +120,72 @@ class EAMLClassifier(FieldRule):
     array([0.5, 0. , 0.2])
     """
 
-    n_anchors: int = 4
-    rank: int = 2
-    _: KW_ONLY
-    n_neighbors: int | str = "auto"
-    max_neighbors: int = 25
-    log_scale_bound: float = 3.0
-    low_rank_bound: float = 1.0
-    floor: float = 1e-3
-    margin: float = 0.2
-    robustness_weight: float = 0.5
-    smoothness_weight: float = 0.1
-    regularization_weight: float = 0.01
-    graph_neighbors: int = 5
-    max_queries: int = 1000
-    population_size: int = 30
-    max_generations: int = 40
-    patience: int | None = 15
-    tournament_size: int = 3
-    n_elites: int = 2
-    crossover_probability: float = 0.9
-    crossover_index: float = 15.0
-    mutation_rate: float = 0.1
-    initial_step: float = 0.25
-    final_step: float = 0.02
-    initial_spread: float = 0.2
-    initial_genome: ArrayLike | None = None
-    search: str = "genetic"
-    class_weight: ClassWeight = None
-    random_state: Seed = None
-    n_jobs: int | None = None
-    verbose: bool = False
-
     _clips = False
+
+    def __init__(
+        self,
+        n_anchors: int = 4,
+        rank: int = 2,
+        *,
+        n_neighbors: int | str = "auto",
+        max_neighbors: int = 25,
+        log_scale_bound: float = 3.0,
+        low_rank_bound: float = 1.0,
+        floor: float = 1e-3,
+        margin: float = 0.2,
+        robustness_weight: float = 0.5,
+        smoothness_weight: float = 0.1,
+        regularization_weight: float = 0.01,
+        graph_neighbors: int = 5,
+        max_queries: int = 1000,
+        population_size: int = 30,
+        max_generations: int = 40,
+        patience: int | None = 15,
+        tournament_size: int = 3,
+        n_elites: int = 2,
+        crossover_probability: float = 0.9,
+        crossover_index: float = 15.0,
+        mutation_rate: float = 0.1,
+        initial_step: float = 0.25,
+        final_step: float = 0.02,
+        initial_spread: float = 0.2,
+        initial_genome: ArrayLike | None = None,
+        search: str = "genetic",
+        class_weight: ClassWeight = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_anchors = n_anchors
+        self.rank = rank
+        self.n_neighbors = n_neighbors
+        self.max_neighbors = max_neighbors
+        self.log_scale_bound = log_scale_bound
+        self.low_rank_bound = low_rank_bound
+        self.floor = floor
+        self.margin = margin
+        self.robustness_weight = robustness_weight
+        self.smoothness_weight = smoothness_weight
+        self.regularization_weight = regularization_weight
+        self.graph_neighbors = graph_neighbors
+        self.max_queries = max_queries
+        self.population_size = population_size
+        self.max_generations = max_generations
+        self.patience = patience
+        self.tournament_size = tournament_size
+        self.n_elites = n_elites
+        self.crossover_probability = crossover_probability
+        self.crossover_index = crossover_index
+        self.mutation_rate = mutation_rate
+        self.initial_step = initial_step
+        self.final_step = final_step
+        self.initial_spread = initial_spread
+        self.initial_genome = initial_genome
+        self.search = search
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn the field from the raw rows ``X``, of shape (n, d), and their classes ``y``.
@@ -214,11 +246,12 @@ class EAMLClassifier(FieldRule):
 
     def _make_objective(self, rows: Floats, gate: AnchorGate, rng: Seed) -> Objective:
         settings = self._settings_for(Objective)
-        settings.update(groups=self._groups, dtype=np.float32, random_state=rng)
+        settings.update(X=rows, y=self.labels_, gate=gate, groups=self._groups)
+        settings.update(dtype=np.float32, random_state=rng)
         if self.class_weight is not None:  # by class number, as the labels are
             worth = self._importance(np.arange(len(self.classes_)))
             settings["class_weight"] = dict(enumerate(worth.clip(1e-9, 1e9)))
-        return Objective(rows, self.labels_, gate, **settings)
+        return Objective(**settings)
 
     def _check_work(self, n: int, d: int) -> None:
         check_number("max_queries", self.max_queries, 1, whole=True)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -40,7 +39,6 @@ AUTO: dict[str, tuple[Any, Any]] = {
 }
 
 
-@dataclass(eq=False, repr=False)
 class ContrastiveEmbedding(PairEmbedding):
     """A network that maps matching rows close together, and others apart.
 
@@ -114,21 +112,38 @@ class ContrastiveEmbedding(PairEmbedding):
     True
     """
 
-    n_components: int | str = "auto"
-    _: KW_ONLY
-    loss: str = "contrastive"
-    margin: float = 0.2
-    mining: str = "semihard"
-    temperature: float | str = "auto"
-    image_shape: Sequence[int] | None = None
-    hidden_layer_sizes: Sequence[int] | str = "auto"
-    n_steps: int | str = "auto"
-    batch_size: int = 128
-    learning_rate: float | str = "auto"
-    noise: float = 0.3
-    shift: float | str = "auto"
-    warp: float | str = "auto"
-    random_state: Seed = None
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        loss: str = "contrastive",
+        margin: float = 0.2,
+        mining: str = "semihard",
+        temperature: float | str = "auto",
+        image_shape: Sequence[int] | None = None,
+        hidden_layer_sizes: Sequence[int] | str = "auto",
+        n_steps: int | str = "auto",
+        batch_size: int = 128,
+        learning_rate: float | str = "auto",
+        noise: float = 0.3,
+        shift: float | str = "auto",
+        warp: float | str = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.loss = loss
+        self.margin = margin
+        self.mining = mining
+        self.temperature = temperature
+        self.image_shape = image_shape
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.n_steps = n_steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.noise = noise
+        self.shift = shift
+        self.warp = warp
+        self.random_state = random_state
 
     def fit(
         self,

@@ -1,6 +1,5 @@
 """Nearest neighbours under a field of local metrics learned by gradient descent."""
 
-from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -19,26 +18,16 @@ from eaml.neighbors.calibration import calibrate, temper
 from eaml.neighbors.vote import squared_error_by_k
 
 
-@dataclass(eq=False, repr=False)
 class TrainedField(LabelledSearch, FieldSearch):
-    """What Gradient and Kernel EAML share: a field learned by descent, and a weighted vote."""
+    """What Gradient and Kernel EAML share: a field learned by descent, and a weighted vote.
 
-    n_regions: int = 4
-    rank: int = 16
-    _: KW_ONLY
-    tail: float = 4.0
-    jitter: float = 0.5
-    regularization: float = 1.0
-    n_steps: int = 50
-    class_weight: ClassWeight = None
-    random_state: Seed = None
-    n_jobs: int | None = None
-    verbose: bool = False
+    A subclass has the parameters of :class:`Trainer`, and its ``fit`` begins with ``_train``.
+    """
 
     def _train(
         self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None, oblique: bool = False
     ) -> tuple[Trainer, Candidate]:
-        """Begin the fit, and learn the field. The trainer holds the rows and the stages tried."""
+        """Begin the fit. Return the trainer, whose ``table`` is the rows, and the trained field."""
         trainer = Trainer(**self._settings_for(Trainer))
         rows = self._begin_fit(X, y, groups)
         importance = None if self._class_weights is None else self._importance(self.labels_)
@@ -55,7 +44,6 @@ class TrainedField(LabelledSearch, FieldSearch):
         return log_kernel(distance**2, self._tail)
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class GradientEAMLClassifier(TrainedField, FieldRule):
     """A metric field learned by gradient descent, with regions only where they help.
 
@@ -131,8 +119,34 @@ class GradientEAMLClassifier(TrainedField, FieldRule):
     (800,)
     """
 
-    n_neighbors: int | str = "auto"
-    max_neighbors: int = 60
+    def __init__(
+        self,
+        n_regions: int = 4,
+        rank: int = 16,
+        *,
+        n_neighbors: int | str = "auto",
+        max_neighbors: int = 60,
+        tail: float = 4.0,
+        jitter: float = 0.5,
+        regularization: float = 1.0,
+        n_steps: int = 50,
+        class_weight: ClassWeight = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_regions = n_regions
+        self.rank = rank
+        self.n_neighbors = n_neighbors
+        self.max_neighbors = max_neighbors
+        self.tail = tail
+        self.jitter = jitter
+        self.regularization = regularization
+        self.n_steps = n_steps
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn the field from the raw rows ``X``, of shape (n, d), and their classes ``y``.

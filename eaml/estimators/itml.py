@@ -9,7 +9,6 @@ constraint at a time; in this form the loss is smooth, and L-BFGS moves all pair
 Calling a :class:`LogDetLoss` gives the formula; the rest is the solver.
 """
 
-from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -31,7 +30,6 @@ MOST_DEFAULT_PAIRS = 5000
 Pairs = tuple[Ints, Ints, Bools]
 
 
-@dataclass(eq=False, repr=False)
 class ITML(linear.LinearMetric):
     """Learn the metric nearest to the Euclidean that keeps similar pairs close and others far.
 
@@ -75,14 +73,24 @@ class ITML(linear.LinearMetric):
     array([0.4, 1.6])
     """
 
-    gamma: float = 1.0
-    _: KW_ONLY
-    bounds: tuple[float, float] | None = None
-    n_constraints: int | None = None
-    standardize: bool = True
-    max_iter: int = 2000
-    tol: float = 1e-6
-    random_state: Seed = None
+    def __init__(
+        self,
+        gamma: float = 1.0,
+        *,
+        bounds: tuple[float, float] | None = None,
+        n_constraints: int | None = None,
+        standardize: bool = True,
+        max_iter: int = 2000,
+        tol: float = 1e-6,
+        random_state: Seed = None,
+    ) -> None:
+        self.gamma = gamma
+        self.bounds = bounds
+        self.n_constraints = n_constraints
+        self.standardize = standardize
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from random pairs of the rows ``X``, similar if their classes ``y`` are equal.

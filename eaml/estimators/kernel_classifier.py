@@ -1,7 +1,6 @@
 """Ridge regression on a kernel made from a learned field, whose distance is a true metric."""
 
 from copy import copy
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from eaml._support.arrays import Floats, Ints
-from eaml._support.inputs import check_number, check_size
+from eaml._support.arrays import Floats, Ints, Seed
+from eaml._support.inputs import ClassWeight, check_number, check_size
 from eaml._support.threads import single_threaded
 from eaml.estimators.gradient_classifier import TrainedField
 from eaml.estimators.ridge import Ridge
@@ -31,7 +30,6 @@ VOTERS, VOTE_SHARES = 30, np.array([0, 0.25, 0.5, 0.75])
 ROWS_PER_FEATURE = 10
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class KernelEAMLClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedField):
     """Kernel ridge regression under a learned field, with a distance that obeys the axioms.
 
@@ -106,10 +104,38 @@ class KernelEAMLClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Tr
     No axiom is broken on these 100 points.
     """
 
-    alpha: float | str = "auto"
-    n_landmarks: int = 2000
-    n_components: int | None = None
-    n_neighbors: int = 10
+    def __init__(
+        self,
+        n_regions: int = 4,
+        rank: int = 16,
+        *,
+        tail: float = 4.0,
+        jitter: float = 0.5,
+        regularization: float = 1.0,
+        n_steps: int = 50,
+        alpha: float | str = "auto",
+        n_landmarks: int = 2000,
+        n_components: int | None = None,
+        n_neighbors: int = 10,
+        class_weight: ClassWeight = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_regions = n_regions
+        self.rank = rank
+        self.tail = tail
+        self.jitter = jitter
+        self.regularization = regularization
+        self.n_steps = n_steps
+        self.alpha = alpha
+        self.n_landmarks = n_landmarks
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from the raw rows ``X``, of shape (n, d), and their classes ``y``.

@@ -24,7 +24,7 @@ class LabelledSearch(ClassifierMixin, NeighborSearch):
     A subclass's ``fit`` begins with ``_begin_fit``.
     """
 
-    class_weight: ClassWeight
+    class_weight: ClassWeight = None
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return the class that :meth:`predict_proba` puts first. Its name never settles a tie."""

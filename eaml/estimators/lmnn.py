@@ -11,7 +11,6 @@ list alone. :class:`TripletLoss` is the formula; the rest is the solver, whose c
 only how soon it reaches the minimum.
 """
 
-from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -43,7 +42,6 @@ STEPS_PER_ROUND = 20
 Listed = tuple[Ints, Ints, int]
 
 
-@dataclass(eq=False, repr=False)
 class LMNN(linear.LinearMetric):
     """Learn a linear map that brings each row's targets nearer than any row of another class.
 
@@ -89,14 +87,24 @@ class LMNN(linear.LinearMetric):
     (178, 2)
     """
 
-    n_neighbors: int = 3
-    _: KW_ONLY
-    n_components: int | None = None
-    push_weight: float = 0.5
-    ridge: float | str = "auto"
-    standardize: bool = True
-    max_iter: int = 1000
-    tol: float = 1e-4
+    def __init__(
+        self,
+        n_neighbors: int = 3,
+        *,
+        n_components: int | None = None,
+        push_weight: float = 0.5,
+        ridge: float | str = "auto",
+        standardize: bool = True,
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.n_components = n_components
+        self.push_weight = push_weight
+        self.ridge = ridge
+        self.standardize = standardize
+        self.max_iter = max_iter
+        self.tol = tol
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn the map from the rows ``X``, of shape (n, d), and their classes ``y``.

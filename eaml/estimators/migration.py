@@ -6,7 +6,6 @@ have changed. A change to either needs a row here, and no code in the class itse
 
 import sys
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
 from importlib import import_module
 from typing import Any
 
@@ -55,6 +54,7 @@ ADDED: list[tuple[type, str, str, Callable[[Any], Any]]] = [
     (GradientEAMLClassifier, "index_", "_tail", lambda model: model.tail),
     (ParetoFront, "_model", "_fitted", _first_member),
     # Every row was kept and counted once, ties went by row order, and no cell was clipped.
+    (NeighborRule, "max_neighbors", "class_weight", lambda model: None),
     (NeighborRule, "labels_", "_class_weights", lambda model: None),
     (NeighborRule, "labels_", "_groups", lambda model: None),
     (NeighborRule, "labels_", "_crowd", lambda model: 1),
@@ -65,6 +65,10 @@ ADDED: list[tuple[type, str, str, Callable[[Any], Any]]] = [
     (FieldRule, "mean_", "limits_", lambda model: no_limits(len(model.mean_))),
     (ContrastiveEmbedding, "mean_", "limits_", lambda model: no_limits(len(model.mean_))),
     # The contrastive loss was the only one.
+    (ContrastiveEmbedding, "warp", "loss", lambda model: "contrastive"),
+    (ContrastiveEmbedding, "warp", "margin", lambda model: 0.2),
+    (ContrastiveEmbedding, "warp", "mining", lambda model: "semihard"),
+    (ContrastiveEmbedding, "warp", "temperature", lambda model: 0.1),
     (ContrastiveEmbedding, "mean_", "_on_sphere", lambda model: False),
     (Objective, "_tiles", "_importance", lambda objective: None),
 ]
@@ -73,8 +77,6 @@ ADDED: list[tuple[type, str, str, Callable[[Any], Any]]] = [
 def _restore(stored: Any, state: dict[str, Any]) -> None:
     """Give an unpickled object its attributes, brought up to date."""
     attributes = vars(stored)
-    if is_dataclass(stored):  # a new parameter's default does what the model did without it
-        attributes.update({parameter.name: parameter.default for parameter in fields(stored)})
     attributes.update(state)
     for owner, old, new in RENAMED:
         if isinstance(stored, owner) and old in attributes:

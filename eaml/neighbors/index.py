@@ -30,7 +30,7 @@ def count_others(n: int, groups: Ints | None) -> int:
 
 
 class Index:
-    """A copy of some rows, lifted by U, to be searched. A subclass supplies ``_find``."""
+    """A copy of some rows, lifted by U, to be searched. A subclass supplies the distance."""
 
     def __init__(
         self, rows: Floats, low_rank: Floats | None = None, *, ties: Ints | None = None

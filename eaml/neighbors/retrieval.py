@@ -1,9 +1,13 @@
 """Score an embedding as a search engine: how early does each row find the rest of its class?"""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from eaml._support.inputs import as_points, number_labels
+from eaml._support.arrays import Ints
+from eaml._support.inputs import as_points
 from eaml._support.threads import BLOCK, slices
 from eaml.neighbors.index import NeighborIndex
 from eaml.neighbors.ties import number_rows, tie_order
@@ -37,7 +41,7 @@ def retrieval_scores(embeddings: ArrayLike, labels: ArrayLike) -> dict[str, floa
     0.6666666666666666
     """
     X = as_points(embeddings, name="embeddings")
-    classes = number_labels(labels, len(X))
+    classes = _number_labels(labels, len(X))
     # With each class in one run, ties between equal rows cannot depend on how the rows interleave.
     order = np.argsort(classes)
     X, classes = X[order], classes[order]
@@ -59,3 +63,14 @@ def retrieval_scores(embeddings: ArrayLike, labels: ArrayLike) -> dict[str, floa
         scores.append(np.column_stack([hits[:, 0], r_precision, average_precision]))
     means = np.vstack(scores).mean(axis=0).tolist()
     return dict(zip(["precision_at_1", "r_precision", "map_at_r"], means, strict=True))
+
+
+def _number_labels(labels: Any, n: int) -> Ints:
+    # A Series keeps a tuple whole, where an array would spread it over columns.
+    given = np.asarray(pd.Series(labels) if isinstance(labels, list | tuple) else labels)
+    if given.shape not in [(n,), (n, 1)]:
+        raise ValueError(f"labels has shape {given.shape}: give one label for each of {n} rows.")
+    classes, _ = pd.factorize(given.ravel())
+    if classes.min() < 0:
+        raise ValueError(f"labels contains NaN or None in row {classes.argmin()}. Drop such rows.")
+    return classes

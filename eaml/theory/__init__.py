@@ -1,4 +1,4 @@
-"""The constants in EAML's theorems, and searches that try to break them: a file to a chapter."""
+"""The constants in EAML's theorems, and searches that try to break them."""
 
 from eaml.theory.checks import Box, Check, hostile_fields, worst_case
 from eaml.theory.convergence import check_descent, check_hit_chance, hitting_time, log10_hit_chance

@@ -151,13 +151,17 @@ class FieldSearch(NeighborSearch):
         self.field_, self.index_ = field, field.make_index(rows, self._ties)
 
 
-class PairEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
-    """A transformer whose output has the learned distance, so it can measure any pair of rows."""
+class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """A transformer that learns from classes, and whose output has the learned distance."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+class PairEmbedding(Embedding):
+    """An embedding that defines its distance, and so can measure any pair of rows."""
 
     def pair_distance(self, pairs: ArrayLike) -> Floats:
         """Take pairs of raw rows, of shape (n_pairs, 2, d), and give each unsquared distance."""

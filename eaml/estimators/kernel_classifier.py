@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from eaml._support.arrays import Floats, Ints, Seed
 from eaml._support.inputs import ClassWeight, check_number, check_size
 from eaml._support.threads import single_threaded
+from eaml.estimators.base import Embedding
 from eaml.estimators.gradient_classifier import TrainedField
 from eaml.estimators.ridge import Ridge
 from eaml.field import LARGEST_RESULT
@@ -30,7 +30,7 @@ VOTERS, VOTE_SHARES = 30, np.array([0, 0.25, 0.5, 0.75])
 ROWS_PER_FEATURE = 10
 
 
-class KernelEAMLClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrainedField):
+class KernelEAMLClassifier(TrainedField, Embedding):
     """Kernel ridge regression under a learned field, with a distance that obeys the axioms.
 
     The field is that of :class:`GradientEAMLClassifier`. It gives a positive semidefinite kernel

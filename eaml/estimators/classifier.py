@@ -248,9 +248,7 @@ class EAMLClassifier(FieldRule):
         settings = self._settings_for(Objective)
         settings.update(X=rows, y=self.labels_, gate=gate, groups=self._groups)
         settings.update(dtype=np.float32, random_state=rng)
-        if self.class_weight is not None:  # by class number, as the labels are
-            worth = self._importance(np.arange(len(self.classes_)))
-            settings["class_weight"] = dict(enumerate(worth.clip(1e-9, 1e9)))
+        settings["class_weight"] = dict(enumerate(self._worth.clip(1e-9, 1e9)))  # by class number
         return Objective(**settings)
 
     def _check_work(self, n: int, d: int) -> None:
@@ -266,8 +264,9 @@ class EAMLClassifier(FieldRule):
 
     def _box(self, used: Bools, K: int) -> tuple[Bools, Floats, Floats | None]:
         """Tell which genes are of the ``used`` features, their bounds, and where they start."""
-        d, genes = len(used), np.concatenate([np.tile(used, K), used.repeat(self.rank)])
+        d = len(used)
         S, U = np.ones((K, d)), np.ones((d, self.rank))
+        genes = join_genome(used * S, used[:, None] * U) > 0
         bound = join_genome(self.log_scale_bound * S, self.low_rank_bound * U)
         start = None if self.initial_genome is None else np.asarray(self.initial_genome, float)
         if start is not None and start.shape == (d,):  # GA-global's, for every anchor

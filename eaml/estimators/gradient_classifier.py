@@ -30,7 +30,7 @@ class TrainedField(LabelledSearch, FieldSearch):
         """Begin the fit. Return the trainer, whose ``table`` is the rows, and the trained field."""
         trainer = Trainer(**self._settings_for(Trainer))
         rows = self._begin_fit(X, y, groups)
-        importance = None if self._class_weights is None else self._importance(self.labels_)
+        importance = None if self._class_weights is None else self._worth[self.labels_]
         final = trainer.fit(Batch(rows, self.labels_, self._groups, importance), oblique)
         self.stage_, self._tail = trainer.best, trainer.tail
         return trainer, final
@@ -38,7 +38,7 @@ class TrainedField(LabelledSearch, FieldSearch):
     def _evidence(self, asked: Ints) -> tuple[Ints, Floats]:
         """Return these training rows' classes, and what each counts as a test of the model."""
         truth = self.labels_[asked]
-        return truth, self._importance(truth) / redundancy(self.labels_, self._groups)
+        return truth, self._worth[truth] / redundancy(self.labels_, self._groups)
 
     def _log_weights(self, distance: Floats) -> Floats:
         return log_kernel(distance**2, self._tail)
@@ -179,9 +179,8 @@ class GradientEAMLClassifier(TrainedField, FieldRule):
         return temper(shares, *self._calibration)
 
     def _best_k(self, distance: Floats, nearest: Ints, truth: Ints) -> int:
-        worth = self._importance(np.arange(len(self.classes_)))
         weights = self._weights(distance, nearest)
-        errors = squared_error_by_k(self.labels_[nearest], weights, truth, worth)
+        errors = squared_error_by_k(self.labels_[nearest], weights, truth, self._worth)
         # The metric was fitted to these very rows, which flatters the smallest k.
         fewest = min(10 * redundancy(self.labels_, self._groups), len(errors))
         return fewest + int(errors[fewest - 1 :].argmin())

@@ -252,7 +252,7 @@ class KernelEAMLClassifier(TrainedField, Embedding):
 
     def _regress(self, kernel: FieldKernel, rows: Floats, landmarks: Ints, asked: Ints) -> None:
         """Fit the regression on this kernel, and tune it on the rows ``asked``."""
-        weights, targets = self._importance(self.labels_), np.eye(len(self.classes_))[self.labels_]
+        weights, targets = self._worth[self.labels_], np.eye(len(self.classes_))[self.labels_]
         self.kernel_, self.field_, points = kernel, kernel.field, kernel.describe(rows)
         self.index_ = TableIndex(points, ties=self._ties)
         self.index_.table = kernel.distances

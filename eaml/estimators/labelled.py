@@ -53,9 +53,10 @@ class LabelledSearch(ClassifierMixin, NeighborSearch):
         self.classes_: NDArray[Any] = sample.classes[self._class_order]
         return self._fit_units(sample.rows)
 
-    def _importance(self, labels: Ints) -> Floats:
-        """Return what a row counts, for each of these class numbers."""
-        return np.ones(labels.shape) if self._class_weights is None else self._class_weights[labels]
+    @property
+    def _worth(self) -> Floats:
+        """What a row of each class number counts."""
+        return np.ones(len(self.classes_)) if self._class_weights is None else self._class_weights
 
     def _log_weights(self, distance: Floats) -> Floats | None:
         """Return the log of a vote's weight at each distance, or None if all votes count alike.

@@ -91,10 +91,10 @@ class NeighborRule(LabelledSearch):
 
     def _best_k(self, distance: Floats, nearest: Ints, truth: Ints) -> int:
         """Given training rows' neighbours, each left out of its own, take the most accurate k."""
-        worth, counts = self._importance(np.arange(len(self.classes_))), self._importance(truth)
-        accuracy = vote.accuracy_by_k(self.labels_[nearest], truth, worth)
+        accuracy = vote.accuracy_by_k(self.labels_[nearest], truth, self._worth)
         self.leave_one_out_accuracy_, best = accuracy, accuracy.max()
         # Too few voters can neither speak for a crowd of equal rows, nor outweigh one heavy vote.
+        counts = self._worth[truth]
         enough = max(self._crowd, round(counts.max() / counts.min()))
         # Where that is so, any k within a standard error of the best will do.
         error = np.sqrt(best * (1 - best) * (counts @ counts)) / counts.sum() if enough > 1 else 0

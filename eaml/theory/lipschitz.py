@@ -11,6 +11,7 @@ from eaml._support.inputs import as_points, check_number, make_rng
 from eaml.certificate import Drift
 from eaml.field import MetricField
 from eaml.gate import AnchorGate, LinearGate
+from eaml.neighbors.distances import lift, paired
 from eaml.theory.checks import Box, Check, worst_in_ball
 
 
@@ -151,7 +152,8 @@ def check_query_slope(
 
     def slope(pairs: Floats) -> Floats:
         x, z = pairs.swapaxes(0, 1)
-        D = (field.weights_at(x) * (x - z) ** 2).sum(axis=1) + (((x - z) @ U) ** 2).sum(axis=1)
+        each = np.arange(len(pairs))
+        D = paired(lift(x, U), field.weights_at(x), lift(z, U), each, each)
         # ∇dist = ∇D / (2·dist)
         dist = np.sqrt(np.where(D, D, 1))
         return np.linalg.norm(query_gradient(field, x, z), axis=1) / (2 * dist)
